@@ -1,0 +1,1 @@
+"""Reading seed files and loading them."""

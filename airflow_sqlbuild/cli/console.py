@@ -1,0 +1,76 @@
+"""What the command line prints."""
+
+import logging
+import sys
+from collections import Counter
+from collections.abc import Mapping
+
+import click
+
+from airflow_sqlbuild.engine.results import Result
+from airflow_sqlbuild.logs import log
+from airflow_sqlbuild.manifest.nodes import Entry
+
+_LEVELS = {"debug": 10, "info": 20, "warn": 30, "error": 40, "none": 50}
+_COLOURS = {"success": "green", "pass": "green", "warn": "yellow", "skipped": "yellow"}
+
+
+class _Printer(logging.Handler):
+    def __init__(self, level: int) -> None:
+        super().__init__()
+        self._least = level
+
+    def emit(self, record: logging.LogRecord) -> None:
+        level = logging.DEBUG if hasattr(record, "detail") else record.levelno
+        if level >= self._least or hasattr(record, "always"):
+            label = "Warning: " if record.levelno == logging.WARNING else ""
+            click.echo(label + self.format(record), sys.stdout)
+
+
+def start_logging(level: str) -> None:
+    log.handlers = [_Printer(_LEVELS[level])]
+    log.setLevel(min(_LEVELS[level], logging.INFO))
+    log.propagate = False
+
+
+class Progress:
+    def __init__(self, entries: Mapping[str, Entry], total: int) -> None:
+        self._entries, self._total = entries, total
+        self._count = 0
+
+    def __call__(self, result: Result) -> None:
+        self._count += 1
+        status = click.style(f"{result.status.upper():7}", _colour(result))
+        note = "" if result.failed or not result.message else f"{result.message}, "
+        place = f"{self._count:>{len(str(self._total))}}/{self._total}"
+        log.info(
+            "%s %s %s [%s%.2fs]", place, status, self._label(result), note, result.execution_time
+        )
+
+    def _label(self, result: Result) -> str:
+        entry = self._entries[result.unique_id]
+        kind = entry.materialized if entry.resource_type == "model" else entry.resource_type
+        return f"{kind} {entry.name}" + (f" v{entry.version}" if entry.version else "")
+
+    def summarize(self, results: list[Result], seconds: float) -> None:
+        for result in results:
+            if result.failed or result.status == "warn":
+                where = (
+                    ""
+                    if result.error
+                    else f" ({self._entries[result.unique_id].original_file_path})"
+                )
+                heading = click.style(result.status.upper(), _colour(result))
+                level = logging.ERROR if result.failed else logging.INFO
+                log.log(level, "\n%s %s%s\n%s", heading, self._label(result), where, result.message)
+        counts = Counter("error" if result.failed else result.status for result in results)
+        passed = counts["success"] + counts["pass"]
+        log.info(
+            "\nDone in %.2fs. PASS=%d WARN=%d ERROR=%d SKIP=%d NO-OP=%d TOTAL=%d",
+            *(seconds, passed, counts["warn"], counts["error"], counts["skipped"]),
+            *(counts["no-op"], len(results)),
+        )
+
+
+def _colour(result: Result) -> str | None:
+    return "red" if result.failed else _COLOURS.get(result.status)

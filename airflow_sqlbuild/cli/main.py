@@ -1,0 +1,122 @@
+"""The `airflow-sqlbuild` command. Exits 0 on success, 1 if a node failed, 2 if nothing could run."""
+
+import signal
+import sys
+from functools import partial
+from typing import Any
+
+import click
+
+from airflow_sqlbuild.cli import options
+from airflow_sqlbuild.cli.options import BY_TYPE, COMMON, EMPTY, EVENT_TIME, FULL_REFRESH, SELECTING
+from airflow_sqlbuild.cli.workspace import Workspace
+from airflow_sqlbuild.errors import SqlBuildError
+from airflow_sqlbuild.logs import log
+from airflow_sqlbuild.manifest.nodes import BUILDABLE, TESTS
+from airflow_sqlbuild.version import __version__
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, "--version", "-V")
+def cli() -> None:
+    """Run a dbt project, with no dbt installed."""
+
+
+def _run(which: str, resource_types: frozenset[str], /, **given: Any) -> bool:
+    from airflow_sqlbuild.cli.running import run_selection
+
+    start, end = given.get("event_time_start"), given.get("event_time_end")
+    if (start or end) and not (start and end and start < end):
+        raise click.UsageError("Give both --event-time-start and a later --event-time-end.")
+    return run_selection(Workspace(which, given), resource_types)
+
+
+def _runner(name: str, summary: str, resource_types: Any, *more: click.Parameter) -> click.Command:
+    callback = partial(_run, name, frozenset(resource_types))
+    return click.Command(name, help=summary, callback=callback, params=[*SELECTING, *more, *COMMON])
+
+
+for _command in (
+    _runner(
+        "build",
+        "Run seeds, models, snapshots and tests, in order.",
+        {*BUILDABLE, *TESTS, "exposure", "saved_query"},
+        *(*BY_TYPE, FULL_REFRESH, EMPTY, options.STORE_FAILURES, *EVENT_TIME),
+    ),
+    _runner("run", "Build models.", {"model"}, FULL_REFRESH, EMPTY, *EVENT_TIME),
+    _runner("seed", "Load seed files.", {"seed"}, FULL_REFRESH),
+    _runner("snapshot", "Update snapshots.", {"snapshot"}, EMPTY),
+    _runner("test", "Run data tests and unit tests.", TESTS, *BY_TYPE, options.STORE_FAILURES),
+):
+    cli.add_command(_command)
+_freshness = _runner("freshness", "Check how lately each source was loaded.", {"source"})
+cli.add_command(click.Group("source", [_freshness], help="Work with sources."))
+
+
+@cli.command(params=list(COMMON))
+def parse(**given: Any) -> None:
+    """Parse the project, and write manifest.json."""
+    workspace = Workspace("parse", given)
+    workspace.artifacts.write_manifest([])
+    log.info("Parsed %d nodes.", len(workspace.manifest.entries))
+
+
+@cli.command("compile", params=[*SELECTING, FULL_REFRESH, EMPTY, *COMMON])
+def compile_(**given: Any) -> bool:
+    """Write each node's SQL to target/compiled."""
+    from airflow_sqlbuild.cli.running import compile_selection
+
+    return compile_selection(Workspace("compile", given))
+
+
+@cli.command("ls", params=[*SELECTING, *BY_TYPE, *COMMON])
+@click.option(
+    "--output", type=click.Choice(["selector", "name", "path", "json"]), default="selector"
+)
+@click.option("--output-keys", multiple=True, help="The fields of --output json.")
+def ls(**given: Any) -> None:
+    """List the selected nodes."""
+    from airflow_sqlbuild.cli.listing import list_nodes
+
+    list_nodes(Workspace("list", given))
+
+
+cli.add_command(ls, "list")
+
+
+@cli.command("run-operation", params=list(COMMON))
+@click.argument("macro")
+@click.option("--args", callback=options.yaml_mapping, help="Its arguments, as a YAML mapping.")
+def run_operation(macro: str, args: dict[str, Any], **given: Any) -> bool:
+    """Call a macro."""
+    from airflow_sqlbuild.cli import running
+
+    return running.run_operation(Workspace("run-operation", given), macro, args)
+
+
+@cli.command(params=list(COMMON))
+def check(**given: Any) -> bool:
+    """Say what in the project is unsupported, or treated differently from dbt."""
+    from airflow_sqlbuild.cli import listing
+
+    return listing.check(Workspace("parse", given, shows_warnings=False))
+
+
+def run(arguments: list[str]) -> int:
+    arguments = options.normalized(arguments, {*cli.commands, "freshness"}.__contains__)
+    try:
+        outcome = cli.main(arguments, "airflow-sqlbuild", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+    except click.Abort:
+        click.echo("Interrupted. Running queries were cancelled.")
+    except (SqlBuildError, OSError) as error:
+        click.echo(f"Error: {error}")
+    else:
+        return int(outcome is False)
+    return 2
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.exit(run(sys.argv[1:]))

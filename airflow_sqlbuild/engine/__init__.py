@@ -1,0 +1,1 @@
+"""Compile one node, run one node, run a graph in threads."""

@@ -1,0 +1,95 @@
+"""Microbatch models: one transaction for each window of time."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from airflow_sqlbuild.engine.results import Result
+from airflow_sqlbuild.errors import ProjectError, SqlBuildError, TransientError
+from airflow_sqlbuild.logs import log
+from airflow_sqlbuild.templating.scope import Scope
+
+_ID_FORMATS = {"hour": "%Y%m%dT%H", "day": "%Y%m%d", "month": "%Y%m", "year": "%Y"}
+
+
+def run_batches(model: Scope, result: Result, build: Callable[[Scope, Result], None]) -> None:
+    size, done = model.config["batch_size"], model.journal.parts()
+    starts = [start for start in _batch_starts(model, done) if start.isoformat() not in done]
+    is_first = not done
+    errors: list[SqlBuildError] = []
+    for start in starts:
+        scope = _batch_scope(model, start, _shifted(start, size, 1), is_first)
+        if errors or start != starts[-1]:
+            scope.journal = model.journal.part(start.isoformat())
+            scope.values["post_hooks"] = []
+        one = Result(result.unique_id)
+        try:
+            build(scope, one)
+            log.info("Batch %s: %s", start.strftime(_ID_FORMATS[size]), one.message)
+        except SqlBuildError as error:
+            error.message = f"in the batch from {start:%Y-%m-%d %H:%M}: {error.message}"
+            if is_first or isinstance(error, TransientError):
+                raise
+            model.warehouse.rollback()
+            errors.append(error)
+        finally:
+            result.compiled_code, result.run_sql = one.compiled_code, one.run_sql
+        is_first = False
+    if errors:
+        result.status = "partial success"
+        errors[0].calls.append(f"{len(errors)} of {len(starts)} batches failed.")
+        raise errors[0]
+    result.message = f"{len(starts)} batches"
+
+
+def _batch_scope(model: Scope, start: datetime, end: datetime, is_first: bool) -> Scope:
+    scope = Scope(model.invocation, model.record, model.connect)
+    scope.comment, scope.journal, scope.window = model.comment, model.journal, (start, end)
+    if not is_first:
+        scope.overrides.macros["should_full_refresh"] = False
+        scope.values["pre_hooks"] = []
+    batch_id = start.strftime(_ID_FORMATS[model.config["batch_size"]])
+    scope["model"]["batch"] = {"id": batch_id, "event_time_start": start, "event_time_end": end}
+    return scope
+
+
+def _batch_starts(model: Scope, done: set[str]) -> list[datetime]:
+    config, flags = model.config, model.invocation.inputs.flags
+    size = config["batch_size"]
+    last = _moment(flags.get("EVENT_TIME_END") or model.invocation.started_at)
+    end = (
+        _floor(last, size) if _floor(last, size) == last else _shifted(_floor(last, size), size, 1)
+    )
+    if done:  # an earlier try made the table, but its windows are still the ones to fill
+        start = _moment(min(done))
+    elif flags.get("EVENT_TIME_START"):
+        start = _floor(_moment(flags["EVENT_TIME_START"]), size)
+    elif model.is_incremental():
+        start = _shifted(end, size, -1 - int(config["lookback"]))
+    else:
+        start = _floor(_moment(config["begin"]), size)
+    starts = [start]
+    while (start := _shifted(start, size, 1)) < end:
+        starts.append(start)
+    return starts
+
+
+def _moment(value: Any) -> datetime:
+    try:
+        moment = value if isinstance(value, datetime) else datetime.fromisoformat(str(value))
+    except ValueError:
+        raise ProjectError(f"{value!r} is not a date or a time. Write it as YYYY-MM-DD.") from None
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _floor(moment: datetime, size: str) -> datetime:
+    kept = {"year": 1, "month": 2, "day": 3, "hour": 4}[size]
+    year, month, day, hour = (*moment.timetuple()[:kept], *(1, 1, 1, 0)[kept:])
+    return datetime(year, month, day, hour, tzinfo=UTC)
+
+
+def _shifted(start: datetime, size: str, batches: int) -> datetime:
+    if size in ("hour", "day"):
+        return start + timedelta(**{f"{size}s": batches})
+    years, month = divmod(start.month - 1 + batches * (12 if size == "year" else 1), 12)
+    return start.replace(year=start.year + years, month=month + 1)

@@ -1,0 +1,164 @@
+"""Running one node. The command line and the operators both come through here."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from airflow_sqlbuild.builtins.lifecycle import finish
+from airflow_sqlbuild.engine.compiling import compile_node, explained, open_scope
+from airflow_sqlbuild.engine.results import Result
+from airflow_sqlbuild.engine.session import Session
+from airflow_sqlbuild.errors import ProjectError, TransientError
+from airflow_sqlbuild.logs import log
+from airflow_sqlbuild.manifest.nodes import BUILDABLE, Node
+from airflow_sqlbuild.templating.invocation import Invocation
+from airflow_sqlbuild.templating.scope import Scope
+from airflow_sqlbuild.warehouses.journal import Attempt, Journal
+
+# Building one of these twice leaves what building it once does.
+_REPEATABLE = ("view", "table", "seed", "materialized_view", "function", "external")
+
+
+@contextmanager
+def reporting(node: Node, session: Session) -> Iterator[Result]:
+    """Turn any failure into the node's result, with nothing half done left behind."""
+    result = Result(node.unique_id)
+    try:
+        yield result
+    except Exception as error:
+        log.debug("%s failed.", node.unique_id, exc_info=True)
+        result.error = explained(error, node)
+        result.status = result.status if result.failed else "error"
+        result.message = str(result.error)
+    finally:
+        session.rollback()
+
+
+def run_node(
+    invocation: Invocation,
+    unique_id: str,
+    session: Session,
+    attempt: Attempt | None = None,
+    journal: Journal | None = None,
+) -> Result:
+    node = invocation.manifest.node(unique_id)
+    with reporting(node, session) as result:
+        if node.resource_type in ("exposure", "saved_query"):
+            result.status, result.message, result.failures = "no-op", "NO-OP", 0
+            return result
+        scope = open_scope(invocation, invocation.node(unique_id), session)
+        scope.journal = journal or scope.journal
+        if node.resource_type in BUILDABLE:
+            _build(scope, result, attempt)
+        else:
+            _checker(node.resource_type)(scope, result)
+    return result
+
+
+def compile_only(invocation: Invocation, unique_id: str, session: Session) -> Result:
+    node = invocation.manifest.node(unique_id)
+    with reporting(node, session) as result, result.timed("compile"):
+        result.compiled_code = compile_node(open_scope(invocation, node, session))
+    return result
+
+
+def _checker(resource_type: str) -> Callable[[Scope, Result], None]:
+    if resource_type == "unit_test":
+        from airflow_sqlbuild.engine.unit_tests import run_unit_test
+
+        return run_unit_test
+    if resource_type == "source":
+        from airflow_sqlbuild.engine.freshness import check_freshness
+
+        return check_freshness
+    return _test
+
+
+def ensure_schema(scope: Scope) -> None:
+    schema, invocation = scope.this.without_identifier(), scope.invocation
+    if schema not in invocation.ensured_schemas:
+        name = str(schema.schema) if schema.quote_policy.schema else str(schema.schema).lower()
+        # Looked up first, since creating even a schema that exists takes a privilege.
+        if name not in scope.warehouse.schemas(schema.database):
+            scope["adapter"].create_schema(schema)
+        invocation.ensured_schemas.add(schema)
+
+
+def _take_turn(scope: Scope) -> None:
+    ensure_schema(scope)
+    scope.warehouse.lock(f"{scope.this.schema}.{scope.this.identifier}".lower())
+
+
+def _build(scope: Scope, result: Result, attempt: Attempt | None) -> None:
+    config = scope.config
+    # Before compiling: `is_incremental()` and any look at the table must see the last run's work.
+    _take_turn(scope)
+    is_ours = (
+        scope.invocation.namespace.materialization(config["materialized"]).package_name == "dbt"
+    )
+    has_hooks = config["pre-hook"] or config["post-hook"]
+    if attempt and (has_hooks or not is_ours or config["materialized"] not in _REPEATABLE):
+        scope.journal.open(scope.warehouse, scope.this, attempt)
+    if scope.journal.has("data"):
+        result.message = "An earlier try committed the data; this one finished what remained."
+        with result.timed("execute"):
+            finish(scope)
+    elif config["materialized"] == "incremental" and config["incremental_strategy"] == "microbatch":
+        from airflow_sqlbuild.engine.batches import run_batches
+
+        with result.timed("execute"):
+            run_batches(scope, result, build_once)
+    else:
+        build_once(scope, result)
+
+
+def build_once(scope: Scope, result: Result) -> None:
+    _materialize(scope, result)
+    scope.journal.record("data")
+    scope.warehouse.commit()
+    result.message = str(scope.results["main"].response)
+
+
+def _materialize(scope: Scope, result: Result) -> None:
+    with result.timed("compile"):
+        if scope.record.resource_type != "seed":
+            result.compiled_code = compile_node(scope)
+    kind = scope.config["materialized"]
+    try:
+        with result.timed("execute"):
+            scope.bind(scope.invocation.namespace.materialization(kind))()
+    finally:
+        result.run_sql = scope.main_sql
+    if "main" not in scope.results:
+        raise ProjectError(f"the materialization {kind!r} ran no statement named 'main'. Add one.")
+    response = scope.results["main"].response
+    result.adapter_response = response.to_dict() if hasattr(response, "to_dict") else {}
+
+
+def _test(scope: Scope, result: Result) -> None:
+    if scope.should_store_failures():
+        _take_turn(scope)
+    _materialize(scope, result)
+    row = scope.results["main"].first_row()
+    if not row.keys() >= {"failures", "should_warn", "should_error"}:
+        raise ProjectError("the test's fail_calc must give one row. Use an aggregate, as count(*).")
+    if row["failures"] is None:
+        raise ProjectError("the test's fail_calc came to NULL. Wrap it in coalesce(..., 0).")
+    judge(scope, result, int(row["failures"]), row["should_warn"], row["should_error"])
+
+
+def judge(scope: Scope, result: Result, failures: int, warns: bool, errs: bool) -> None:
+    config = scope.config
+    result.status, result.failures = "pass", failures
+    is_error = errs and config["severity"].lower() == "error"
+    if is_error or warns:
+        is_fatal = is_error or scope.invocation.inputs.flags.get("WARN_ERROR")
+        result.status = "fail" if is_fatal else "warn"
+        threshold = config["error_if" if is_error else "warn_if"]
+        plural = "" if failures == 1 else "s"
+        result.message = (
+            f"Got {failures} result{plural}, configured to {result.status} if {threshold}"
+        )
+
+
+def is_worth_retrying(result: Result) -> bool:
+    return isinstance(result.error, TransientError)

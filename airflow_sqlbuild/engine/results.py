@@ -1,0 +1,54 @@
+"""What came of running a node."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from airflow_sqlbuild.errors import SqlBuildError
+
+FAILED = frozenset({"error", "fail", "runtime error", "partial success"})
+
+
+@dataclass
+class Result:
+    unique_id: str
+    status: str = "success"
+    message: str | None = None
+    failures: int | None = None
+    adapter_response: dict[str, Any] = field(default_factory=dict)
+    execution_time: float = 0.0
+    timing: list[dict[str, str]] = field(default_factory=list)
+    thread_id: str = field(default_factory=lambda: threading.current_thread().name)
+    compiled_code: str | None = None
+    # The rest stays in this process.
+    run_sql: str | None = None
+    freshness: dict[str, Any] = field(default_factory=dict)
+    error: SqlBuildError | None = None
+
+    @property
+    def failed(self) -> bool:
+        return self.status in FAILED
+
+    def summary(self) -> dict[str, Any]:
+        """Return the small fields, under the names that run_results.json gives them."""
+        large = ("compiled_code", "run_sql", "freshness", "error")
+        return {key: value for key, value in vars(self).items() if key not in large}
+
+    @contextmanager
+    def timed(self, phase: str) -> Iterator[None]:
+        began = datetime.now(UTC)
+        try:
+            yield
+        finally:
+            ended = datetime.now(UTC)
+            self.execution_time += (ended - began).total_seconds()
+            self.timing.append(
+                {"name": phase, "started_at": timestamp(began), "completed_at": timestamp(ended)}
+            )
+
+
+def timestamp(moment: datetime) -> str:
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")

@@ -1,0 +1,1 @@
+"""Plain data: nodes, the on-disk cache, the graph and selection."""

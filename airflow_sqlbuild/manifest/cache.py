@@ -1,0 +1,84 @@
+"""The parse cache: never stale, and never needed."""
+
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Raw, Struct, msgpack
+
+from airflow_sqlbuild.manifest.files import Files
+from airflow_sqlbuild.manifest.inputs import Inputs, digest
+from airflow_sqlbuild.manifest.manifest import Manifest, Stored
+from airflow_sqlbuild.secrets import environment_secrets
+
+_KEPT_SECONDS = 7 * 24 * 3600
+
+
+class Parsed(Struct):
+    """A manifest, with the evidence needed to tell whether it still holds."""
+
+    places: list[str]
+    files_digest: str
+    # (kind, name, digest) of each environment variable, flag and target field that was read.
+    reads: list[tuple[str, str, str]]
+    stored: Raw
+
+    def manifest(self, project_dir: Path) -> Manifest:
+        return Manifest(msgpack.decode(self.stored, type=Stored), project_dir)
+
+    def holds_for(self, inputs: Inputs) -> bool:
+        # Files come first: a read that an edit has removed must not cost a connection lookup.
+        files = Files(inputs.project_dir)
+        for place in self.places:
+            files.add(place)
+        return files.digest() == self.files_digest and all(
+            digest(inputs.read(kind, name)) == was for kind, name, was in self.reads
+        )
+
+
+def read(inputs: Inputs) -> Manifest | None:
+    for folder in _folders(inputs.project_dir):
+        for path in folder.glob(f"{inputs.key()}-*.msgpack"):
+            with suppress(OSError, msgspec.DecodeError):
+                parsed = msgpack.decode(path.read_bytes(), type=Parsed)
+                if parsed.holds_for(inputs):
+                    return parsed.manifest(inputs.project_dir)
+    return None
+
+
+def write(inputs: Inputs, parsed: Parsed) -> None:
+    """Store a parse in the first folder that takes it, if any does."""
+    content = msgpack.encode(parsed)
+    if any(secret.encode() in content for secret in environment_secrets()):
+        return
+    for folder in _folders(inputs.project_dir):
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            _replace(folder / f"{inputs.key()}-{digest(parsed.reads)}.msgpack", content)
+            _prune(folder, inputs.key())
+            return
+
+
+def _folders(project_dir: Path) -> Iterator[Path]:
+    yield project_dir / "target" / "sqlbuild"
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    yield Path(home, "airflow-sqlbuild", digest(str(project_dir)))
+
+
+def _replace(path: Path, content: bytes) -> None:
+    handle, draft = tempfile.mkstemp(dir=path.parent, suffix=".part")
+    with open(handle, "wb") as file:
+        file.write(content)
+    os.chmod(draft, 0o644)  # a deploy step may build the cache for another user to read
+    os.replace(draft, path)
+
+
+def _prune(folder: Path, key: str) -> None:
+    ages = {path: time.time() - path.stat().st_mtime for path in folder.iterdir()}
+    variants = sorted((path for path in ages if path.name.startswith(key)), key=ages.__getitem__)
+    for path in {*variants[8:], *(path for path in ages if ages[path] > _KEPT_SECONDS)}:
+        path.unlink(missing_ok=True)

@@ -1,0 +1,84 @@
+"""Everything besides its files that a parse can depend on."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from airflow_sqlbuild.manifest.values import plain
+from airflow_sqlbuild.version import __version__
+
+DEFAULT_FLAGS: dict[str, Any] = {
+    "WHICH": "build",
+    "FULL_REFRESH": False,
+    "STORE_FAILURES": False,
+    "EMPTY": False,
+    "WARN_ERROR": None,
+    "FAIL_FAST": False,
+    "DEBUG": False,
+    "QUIET": False,
+    "INDIRECT_SELECTION": "eager",
+    "INVOCATION_COMMAND": "airflow-sqlbuild build",
+}
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(plain(value), sort_keys=True).encode()).hexdigest()[:20]
+
+
+@dataclass
+class TargetInfo:
+    """What projects see as `target`. It never holds a password."""
+
+    type: str
+    name: str
+    schema: str
+    given: dict[str, Any] = field(default_factory=dict)
+    # Asks the connection for the fields not given. Its argument names the field, for errors.
+    look_up: Callable[[str], dict[str, Any]] | None = None
+    _found: dict[str, Any] | None = None
+
+    def get(self, key: str) -> Any:
+        """Return a field, or None if this target has no such field."""
+        known = {"type": self.type, "name": self.name, "schema": self.schema} | self.given
+        key = {"dbname": "database", "target_name": "name"}.get(key, key)
+        if key in known or self.look_up is None:
+            return known.get(key)
+        if self._found is None:
+            self._found = self.look_up(key)
+        return self._found.get(key)
+
+
+@dataclass
+class Inputs:
+    project_dir: Path
+    target: TargetInfo
+    vars: dict[str, Any] = field(default_factory=dict)
+    # Vars whose values only a task knows. Parsing sees a stand-in for them.
+    late_vars: frozenset[str] = frozenset()
+    flags: dict[str, Any] = field(default_factory=dict)
+
+    def key(self) -> str:
+        """Digest what every parse depends on. The rest counts only if the project reads it."""
+        target = [self.target.type, self.target.name, self.target.schema]
+        return digest([__version__, target, self.vars, sorted(self.late_vars)])
+
+    def read(self, kind: str, name: str) -> Any:
+        if kind == "env":
+            return os.environ.get(name, self._dotenv.get(name))
+        if kind == "flag":
+            return self.flags.get(name, DEFAULT_FLAGS.get(name))
+        return self.target.get(name)
+
+    @cached_property
+    def _dotenv(self) -> dict[str, str | None]:
+        path = self.project_dir / ".env"
+        if not path.is_file():
+            return {}
+        from dotenv import dotenv_values
+
+        return dotenv_values(path, encoding="utf-8-sig")

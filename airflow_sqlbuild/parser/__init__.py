@@ -1,0 +1,1 @@
+"""Project files to manifest. Imported only when the cache misses."""

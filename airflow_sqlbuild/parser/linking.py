@@ -1,0 +1,125 @@
+"""Turning references into edges, and checking the graph that they make."""
+
+from graphlib import CycleError, TopologicalSorter
+
+from airflow_sqlbuild.errors import ProjectError, did_you_mean
+from airflow_sqlbuild.manifest.manifest import Names
+from airflow_sqlbuild.manifest.nodes import REFABLE, TESTS, Node
+from airflow_sqlbuild.parser.state import Parse
+from airflow_sqlbuild.templating.references import Reference
+
+_LISTED_AS = {"ref": "refs", "source": "sources", "metric": "metrics", "function": "functions"}
+
+
+def link(parse: Parse) -> None:
+    root = parse.invocation.root
+    enabled = Names([node.entry() for node in parse.nodes.values()], root)
+    disabled = Names([node.entry() for node in parse.extras.disabled], root)
+    for node in list(parse.nodes.values()):
+        for reference, line in parse.references[node.unique_id].items():
+            with parse.collecting(node.file, line or node.line):
+                if not _add_edge(parse, node, reference, enabled, disabled):
+                    node.config["enabled"] = False
+                    parse.extras.disabled.append(parse.nodes.pop(node.unique_id))
+                    break
+    _refuse_cycles(parse)
+    _refuse_shared_relations(parse)
+    _wait_for_seeds(parse)
+    _check_groups(parse)
+
+
+def _add_edge(
+    parse: Parse, node: Node, reference: Reference, enabled: Names, disabled: Names
+) -> bool:
+    """Return False for a test whose parent is disabled or missing, as it has nothing to test."""
+    kind, name, package, version = reference
+    query = (kind, name, node.package_name, package, version)
+    if not enabled.find(*query) and disabled.has(kind, name):
+        if node.resource_type in TESTS:
+            return False
+        raise ProjectError(f"{name!r} is disabled. Enable it, or disable {node.name} as well.")
+    try:
+        parent = parse.nodes[enabled.require(*query).unique_id]
+    except ProjectError as error:
+        if node.resource_type != "test":
+            raise
+        error.message = f"the test {node.name} will not run: {error.message}"
+        parse.warn(error.at(node.file, node.line))
+        return False
+    _check_access(parse, node, parent)
+    if "attached_node" in node.properties and not node.parents and kind == "ref":
+        node.properties["attached_node"] = parent.unique_id
+        node.config["group"] = node.config["group"] or parent.config.get("group")
+    if parent.unique_id not in node.parents:
+        node.parents.append(parent.unique_id)
+    if kind in _LISTED_AS and node.resource_type not in ("unit_test", "seed"):
+        as_ref = {"name": name, "package": package, "version": version}
+        listed = node.properties.setdefault(_LISTED_AS[kind], [])
+        listed.append(as_ref if kind == "ref" else name.split(".", 1))
+    return True
+
+
+def _check_access(parse: Parse, node: Node, parent: Node) -> None:
+    if parent.resource_type != "model" or node.resource_type in (*TESTS, "operation"):
+        return
+    access, group = parent.config.get("access"), parent.config.get("group")
+    if access == "private" and node.config.get("group") != group:
+        cause = f"{parent.name} is private to the group {group!r}."
+        raise ProjectError(f"{cause} Join that group, or change the model's access.")
+    if access != "public" and parent.package_name != node.package_name:
+        (owner,) = (project for project in parse.projects if project.name == parent.package_name)
+        if owner.settings.get("restrict-access"):
+            cause = f"{parent.name} is {access}, and the package {owner.name} restricts access."
+            raise ProjectError(f"{cause} Use a public model.")
+
+
+def _refuse_cycles(parse: Parse) -> None:
+    parents = {key: list(node.parents) for key, node in parse.nodes.items()}
+    for _ in range(20):
+        try:
+            TopologicalSorter(parents).prepare()
+            return
+        except CycleError as error:
+            keys = error.args[1]
+        child, path = parse.nodes[keys[1]], " -> ".join(parse.nodes[key].name for key in keys)
+        lines = {reference.name: n for reference, n in parse.references[keys[1]].items()}
+        line = lines.get(parse.nodes[keys[0]].name) or child.line
+        cause = f"these nodes form a cycle: {path}. Remove one of those refs."
+        parse.errors.append(ProjectError(cause, child.file, line))
+        parents[keys[1]].remove(keys[0])
+
+
+def _refuse_shared_relations(parse: Parse) -> None:
+    spelt = str.lower if parse.invocation.dialect.ignores_case else str
+    owners: dict[str, Node] = {}
+    names: dict[tuple[str, ...], Node] = {}
+    for node in parse.nodes.values():
+        if node.resource_type not in REFABLE:
+            continue
+        other = names.setdefault((node.package_name, node.name, node.entry().version or ""), node)
+        cause = f"{node.name!r} is also the name of {other.file}. Rename one of them."
+        aliases = [node.alias, node.properties.get("latest_version_pointer_alias")]
+        for alias in filter(None, aliases) if other is node and not node.is_ephemeral else ():
+            relation = parse.invocation.relation(node).replace_path(identifier=alias).render()
+            if (owner := owners.setdefault(spelt(relation), node)) is not node:
+                other = owner
+                cause = f"{other.file} also builds {relation}. Change an alias or a schema."
+        if other is not node:
+            parse.errors.append(ProjectError(cause, node.file, node.line))
+
+
+def _wait_for_seeds(parse: Parse) -> None:
+    nodes = parse.nodes.values()
+    seeds = {(n.schema.lower(), n.alias.lower()): n for n in nodes if n.resource_type == "seed"}
+    for source in (node for node in nodes if node.resource_type == "source"):
+        seed = seeds.get((source.schema.lower(), source.properties["identifier"].lower()))
+        if seed and not seed.parents and len({seed.database, source.database} - {None}) < 2:
+            source.waits_for.append(seed.unique_id)
+
+
+def _check_groups(parse: Parse) -> None:
+    groups = [group["name"] for group in parse.extras.groups.values()]
+    for node in parse.nodes.values():
+        if (name := node.config.get("group")) and name not in groups:
+            advice = did_you_mean(name, groups, "Declare it under 'groups:'.")
+            parse.errors.append(ProjectError(f"no group is named {name!r}.{advice}", node.file))

@@ -1,0 +1,1 @@
+"""The Airflow front: targets, operators, the task group and the DAG."""

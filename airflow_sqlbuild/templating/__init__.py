@@ -1,0 +1,1 @@
+"""The sandboxed Jinja environment, macro lookup and the dbt context."""

@@ -1,0 +1,26 @@
+"""One folder per warehouse: driver, catalog, bulk load, locks, and only the SQL that differs."""
+
+from functools import cache
+from importlib import import_module
+
+from airflow_sqlbuild.errors import ProjectError
+from airflow_sqlbuild.warehouses.base import Dialect
+
+BUILT_IN = ("postgres", "duckdb")
+
+
+@cache
+def dialect_named(name: str) -> Dialect:
+    """Find a warehouse by its profiles.yml `type`, without importing its driver."""
+    dialect: Dialect
+    if name in BUILT_IN:
+        dialect = import_module(f"{__name__}.{name}").DIALECT
+        return dialect
+    from importlib.metadata import entry_points
+
+    for plugin in entry_points(group="airflow_sqlbuild.warehouses", name=name):
+        dialect = plugin.load()
+        return dialect
+    raise ProjectError(
+        f"the warehouse type {name!r} is not supported. Use {' or '.join(BUILT_IN)}."
+    )
