@@ -48,6 +48,7 @@ class Artifacts:
                 path = os.path.relpath(self._sql_path("compiled", key), manifest.project_dir)
                 shape.update(compiled=True, compiled_code=compiled[key], compiled_path=path)
             sections[SECTIONS.get(entry.resource_type, "nodes")][key] = shape
+        sections["nodes"].update((n.unique_id, invocation.shape(n)) for n in extras.stranded_tests)
         for node in extras.disabled:
             sections["disabled"].setdefault(node.unique_id, []).append(invocation.shape(node))
         parents = {key: sorted(entry.parents) for key, entry in manifest.entries.items()}

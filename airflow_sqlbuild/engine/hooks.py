@@ -25,13 +25,18 @@ class Record(dict[str, Any]):
         return plain(self, lambda v: timestamp(v) if isinstance(v, datetime) else str(v))
 
 
+class _Config(Record):
+    def __missing__(self, key: str) -> None:
+        """A setting that this type of node lacks reads as none."""
+
+
 def create_schemas(invocation: Invocation, session: Session) -> None:
     """Start hooks may count on the schemas of all the selected nodes."""
     for unique_id in invocation.selected:
         if invocation.manifest.entries[unique_id].resource_type in (*BUILDABLE, "test"):
             scope = Scope(invocation, invocation.node(unique_id), session)
             if scope.record.resource_type != "test" or scope.should_store_failures():
-                ensure_schema(scope)
+                ensure_schema(scope, scope.this)
 
 
 def run_project_hooks(
@@ -51,21 +56,22 @@ def run_project_hooks(
             result.thread_id, result.failures = "main", 0
             if any(earlier.failed for earlier in outcomes):
                 result.status = "skipped"
-            elif not journal.has(hook.unique_id):
+            # A start hook that already ran is still rendered, for what it stores in `graph`.
+            elif when == "on-run-start" or not journal.has(hook.unique_id):
                 scope = open_scope(invocation, node, session)
                 scope.values.update(values)
-                _run_hook(scope, result)
+                _run_hook(scope, result, only_render=journal.has(hook.unique_id))
                 journal.record(hook.unique_id)
                 session.commit()
         outcomes.append(result)
     return outcomes
 
 
-def _run_hook(scope: Scope, result: Result) -> None:
+def _run_hook(scope: Scope, result: Result, only_render: bool) -> None:
     with result.timed("compile"):
         result.compiled_code = sql = scope.render(scope.record.raw_code).strip()
     with result.timed("execute"):
-        if without_leading_comments(sql):
+        if without_leading_comments(sql) and not only_render:
             scope.execute(sql)
     result.message = "OK"
 
@@ -75,6 +81,7 @@ def _end_values(invocation: Invocation, results: Iterable[Result]) -> dict[str, 
     for result in results:
         node = invocation.node(result.unique_id)
         shape = Record(invocation.shape(node))
+        shape["config"] = _Config(shape["config"])
         if result.compiled_code is not None:
             shape.update(compiled=True, compiled_code=result.compiled_code)
         timing = [

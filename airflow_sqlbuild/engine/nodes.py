@@ -13,6 +13,7 @@ from airflow_sqlbuild.manifest.nodes import BUILDABLE, Node
 from airflow_sqlbuild.templating.invocation import Invocation
 from airflow_sqlbuild.templating.scope import Scope
 from airflow_sqlbuild.warehouses.journal import Attempt, Journal
+from airflow_sqlbuild.warehouses.relation import Relation
 
 # Building one of these twice leaves what building it once does.
 _REPEATABLE = ("view", "table", "seed", "materialized_view", "function", "external")
@@ -54,6 +55,27 @@ def run_node(
     return result
 
 
+def run_in_order(
+    invocation: Invocation,
+    unique_ids: list[str],
+    session: Session,
+    attempt: Attempt,
+    journal: Journal,
+) -> list[Result]:
+    """Run one task's nodes: any unit tests, the node that they precede, then its data tests."""
+    results: list[Result] = []
+    blocked = False
+    for key in unique_ids:
+        is_built = key.partition(".")[0] in BUILDABLE
+        blocked = blocked or (is_built and any(result.failed for result in results))
+        if blocked:
+            results.append(Result(key, "skipped"))
+            continue
+        results.append(run_node(invocation, key, session, attempt, journal if is_built else None))
+        blocked = results[-1].failed and (is_built or is_worth_retrying(results[-1]))
+    return results
+
+
 def compile_only(invocation: Invocation, unique_id: str, session: Session) -> Result:
     node = invocation.manifest.node(unique_id)
     with reporting(node, session) as result, result.timed("compile"):
@@ -73,8 +95,8 @@ def _checker(resource_type: str) -> Callable[[Scope, Result], None]:
     return _test
 
 
-def ensure_schema(scope: Scope) -> None:
-    schema, invocation = scope.this.without_identifier(), scope.invocation
+def ensure_schema(scope: Scope, relation: Relation) -> None:
+    schema, invocation = relation.without_identifier(), scope.invocation
     if schema not in invocation.ensured_schemas:
         name = str(schema.schema) if schema.quote_policy.schema else str(schema.schema).lower()
         # Looked up first, since creating even a schema that exists takes a privilege.
@@ -84,7 +106,7 @@ def ensure_schema(scope: Scope) -> None:
 
 
 def _take_turn(scope: Scope) -> None:
-    ensure_schema(scope)
+    ensure_schema(scope, scope.this)
     scope.warehouse.lock(f"{scope.this.schema}.{scope.this.identifier}".lower())
 
 

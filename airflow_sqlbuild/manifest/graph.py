@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from graphlib import TopologicalSorter
 
-from airflow_sqlbuild.manifest.nodes import TESTS, Entry
+from airflow_sqlbuild.manifest.nodes import BUILDABLE, TESTS, Entry
 
 Edges = Mapping[str, Collection[str]]
 
@@ -48,27 +48,31 @@ def run_order(
         for test in unit_tests:
             if test.parents[0] in selected:
                 waits[test.parents[0]].add(test.unique_id)
-    return contracted(waits, selected)
+    return {k: parents for k, parents in nearest_kept(waits, selected).items() if k in selected}
 
 
-def contracted(waits: Edges, kept: Collection[str]) -> dict[str, set[str]]:
-    """Drop the nodes not in `kept`, joining their parents to their children."""
+def nearest_kept(waits: Edges, kept: Collection[str]) -> dict[str, set[str]]:
+    """Give each node its parents, with those not in `kept` replaced by their own, and so on."""
     nearest: dict[str, set[str]] = {}
     for key in TopologicalSorter(waits).static_order():
         nearest[key] = set()
         for parent in waits[key]:
             nearest[key].update((parent,) if parent in kept else nearest[parent])
-    return {key: parents for key, parents in nearest.items() if key in kept}
+    return nearest
 
 
 def _add_data_tests(
     waits: dict[str, set[str]], entries: Mapping[str, Entry], tests: list[Entry]
 ) -> None:
-    built = {key: e.parents for key, e in entries.items() if e.resource_type not in TESTS}
+    in_warehouse = BUILDABLE | {"source"}
+    built = {key: e.parents for key, e in entries.items() if e.resource_type in in_warehouse}
+    built = {
+        key: [parent for parent in parents if parent in built] for key, parents in built.items()
+    }
     children = inverted(built)
     tests_by_parents = defaultdict(list)
     for test in tests:
-        tests_by_parents[frozenset(test.parents)].append(test.unique_id)
+        tests_by_parents[frozenset(built.keys() & test.parents)].append(test.unique_id)
     descent = None
     for parents, test_ids in tests_by_parents.items():
         if len(parents) > 1:

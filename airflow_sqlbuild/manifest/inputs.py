@@ -38,19 +38,16 @@ class TargetInfo:
     name: str
     schema: str
     given: dict[str, Any] = field(default_factory=dict)
-    # Asks the connection for the fields not given. Its argument names the field, for errors.
-    look_up: Callable[[str], dict[str, Any]] | None = None
-    _found: dict[str, Any] | None = None
+    # Asks the connection for a field that is not given.
+    look_up: Callable[[str], Any] | None = None
 
     def get(self, key: str) -> Any:
         """Return a field, or None if this target has no such field."""
         known = {"type": self.type, "name": self.name, "schema": self.schema} | self.given
         key = {"dbname": "database", "target_name": "name"}.get(key, key)
-        if key in known or self.look_up is None:
-            return known.get(key)
-        if self._found is None:
-            self._found = self.look_up(key)
-        return self._found.get(key)
+        if key not in known and self.look_up:
+            known[key] = self.given[key] = self.look_up(key)
+        return known.get(key)
 
 
 @dataclass

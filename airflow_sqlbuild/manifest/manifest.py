@@ -33,6 +33,8 @@ class Extras(Struct, kw_only=True):
     """What few commands need."""
 
     disabled: list[Node] = []
+    # Tests whose parent is disabled or missing. They never run, but dbt lists them as nodes.
+    stranded_tests: list[Node] = []
     docs: dict[str, dict[str, Any]] = {}
     groups: dict[str, dict[str, Any]] = {}
     selectors: list[dict[str, Any]] = []

@@ -117,6 +117,7 @@ class Package(Struct, kw_only=True):
     name: str
     folder: str
     version: str | None = None
+    profile: str | None = None
     vars: dict[str, Any] = {}
     dispatch: dict[str, list[str]] = {}
     quoting: dict[str, bool] = {}

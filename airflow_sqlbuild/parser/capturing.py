@@ -5,7 +5,7 @@ from typing import Any
 
 from airflow_sqlbuild.errors import ProjectError
 from airflow_sqlbuild.manifest.config import HOOKS, layered
-from airflow_sqlbuild.manifest.nodes import Config, Node
+from airflow_sqlbuild.manifest.nodes import BUILDABLE, Config, Node
 from airflow_sqlbuild.parser.state import Parse, Project
 from airflow_sqlbuild.parser.validation import validate
 from airflow_sqlbuild.templating.environment import located
@@ -57,7 +57,8 @@ def configure(
         node.macros = list(capture.macros)
         _settle_stored_failures(node.config)
         _name(scope)
-        _render_hooks_and_keys(invocation, node, capture)
+        if node.resource_type in BUILDABLE:
+            _render_hooks_and_keys(invocation, node, capture)
     except Exception as error:
         raise located(error) from None
     validate(invocation, node, capture.config_line)

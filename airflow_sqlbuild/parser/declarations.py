@@ -138,6 +138,10 @@ def _add_metric(declared: Declared) -> None:
     parameters = dict.fromkeys(_METRIC_PARAMETERS) | given
     for key in {"measure", "numerator", "denominator"} & given.keys():
         parameters[key] = _input(given[key])
+    for owner in (parameters, parameters["cumulative_type_params"] or {}):
+        if isinstance(window := owner.get("window"), str):
+            count, unit = window.split()
+            owner["window"] = {"count": int(count), "granularity": unit.removesuffix("s")}
     parameters["metrics"] = list(map(_input, given.get("metrics") or []))
     conversion = given.get("conversion_type_params") or {}
     named = [

@@ -16,27 +16,32 @@ def link(parse: Parse) -> None:
     enabled = Names([node.entry() for node in parse.nodes.values()], root)
     disabled = Names([node.entry() for node in parse.extras.disabled], root)
     for node in list(parse.nodes.values()):
-        for reference, line in parse.references[node.unique_id].items():
-            with parse.collecting(node.file, line or node.line):
-                if not _add_edge(parse, node, reference, enabled, disabled):
+        references = parse.references[node.unique_id]
+        subject = next(iter(references), None) if "attached_node" in node.properties else None
+        # In dbt's order, which packages record: sources first, and a test's own subject last.
+        for reference in sorted(references, key=lambda r: (r.kind != "source", r is subject)):
+            with parse.collecting(node.file, references[reference] or node.line):
+                if parent := _parent(parse, node, reference, enabled, disabled):
+                    _add_edge(node, reference, parent, reference is subject)
+                else:
                     node.config["enabled"] = False
-                    parse.extras.disabled.append(parse.nodes.pop(node.unique_id))
-                    break
+        if node.config.get("enabled") is False:
+            parse.extras.stranded_tests.append(parse.nodes.pop(node.unique_id))
     _refuse_cycles(parse)
     _refuse_shared_relations(parse)
     _wait_for_seeds(parse)
     _check_groups(parse)
 
 
-def _add_edge(
+def _parent(
     parse: Parse, node: Node, reference: Reference, enabled: Names, disabled: Names
-) -> bool:
-    """Return False for a test whose parent is disabled or missing, as it has nothing to test."""
+) -> Node | None:
+    """Return None for a test whose parent is disabled or missing, as it has nothing to test."""
     kind, name, package, version = reference
     query = (kind, name, node.package_name, package, version)
     if not enabled.find(*query) and disabled.has(kind, name):
         if node.resource_type in TESTS:
-            return False
+            return None
         raise ProjectError(f"{name!r} is disabled. Enable it, or disable {node.name} as well.")
     try:
         parent = parse.nodes[enabled.require(*query).unique_id]
@@ -45,9 +50,14 @@ def _add_edge(
             raise
         error.message = f"the test {node.name} will not run: {error.message}"
         parse.warn(error.at(node.file, node.line))
-        return False
+        return None
     _check_access(parse, node, parent)
-    if "attached_node" in node.properties and not node.parents and kind == "ref":
+    return parent
+
+
+def _add_edge(node: Node, reference: Reference, parent: Node, is_subject: bool) -> None:
+    kind, name, package, version = reference
+    if is_subject and kind == "ref":
         node.properties["attached_node"] = parent.unique_id
         node.config["group"] = node.config["group"] or parent.config.get("group")
     if parent.unique_id not in node.parents:
@@ -56,7 +66,6 @@ def _add_edge(
         as_ref = {"name": name, "package": package, "version": version}
         listed = node.properties.setdefault(_LISTED_AS[kind], [])
         listed.append(as_ref if kind == "ref" else name.split(".", 1))
-    return True
 
 
 def _check_access(parse: Parse, node: Node, parent: Node) -> None:

@@ -20,7 +20,7 @@ def load_macros(parse: Parse) -> dict[str, dict[str, Macro]]:
             if name := idle_override(macro.name, invocation.dialect.name):
                 complaint = (
                     f"{macro.name} overrides dbt's {name}, which airflow-sqlbuild never calls when "
-                    "it builds. Move what it does into a hook or a custom materialization."
+                    "it builds. If your data depends on it, move that into a hook."
                 )
                 parse.warn(ProjectError(complaint, macro.file, macro.line))
     return macros

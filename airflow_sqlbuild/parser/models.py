@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from airflow_sqlbuild.errors import did_you_mean
@@ -120,7 +121,9 @@ def _apply(declared: Declared, drafts: dict[tuple[str, str], list[Draft]]) -> No
             plainly = stems if str(version["v"]) == str(latest) else []
             stems = [version.get("defined_in") or f"{declared.name}_v{version['v']}", *plainly]
         found = next((drafts[kind, stem] for stem in stems if (kind, stem) in drafts), [])
-        found = [draft for draft in found if draft.project is declared.project] or found
+        if len(found) > 1:
+            found = [draft for draft in found if _is_enabled(declared.parse, draft)] or found
+            found = [draft for draft in found if draft.project is declared.project] or found
         columns = _columns(data, version)
         for draft in found:
             _describe(draft, declared, columns)
@@ -134,6 +137,14 @@ def _apply(declared: Declared, drafts: dict[tuple[str, str], list[Draft]]) -> No
             tested = version if version and not version.keys().isdisjoint(TEST_KEYS) else data
             reference = Reference("ref", declared.name, None, version["v"] if version else None)
             add_tests(Subject(declared, reference), tested, columns)
+
+
+def _is_enabled(parse: Parse, draft: Draft) -> bool:
+    return bool(parse.config(draft.project, draft.node.resource_type, draft.node.fqn)["enabled"])
+
+
+def _moment(value: Any) -> str | None:
+    return datetime.fromisoformat(str(value)).astimezone().isoformat() if value else None
 
 
 def _columns(data: Located, version: Located | None) -> list[Located]:
@@ -160,7 +171,8 @@ def _describe(draft: Draft, declared: Declared, columns: list[Located]) -> None:
     declared.describe(node, columns)
     if node.resource_type == "model":
         node.properties["constraints"] = [{"columns": []} | each for each in constraints(data)]
-        node.properties |= {key: plain(data.get(key)) for key in ("deprecation_date", "time_spine")}
+        node.properties["time_spine"] = plain(data.get("time_spine"))
+        node.properties["deprecation_date"] = _moment(data.get("deprecation_date"))
     if node.resource_type == "function" and data.get("returns"):
         unset = {"description": None, "default_value": None}
         node.properties["arguments"] = [unset | plain(each) for each in data.named("arguments")]
@@ -174,7 +186,7 @@ def _set_version(draft: Draft, declared: Declared, version: Located, latest: Any
     node.unique_id = f"model.{node.package_name}.{node.name}.{label}"
     node.description = declared.description(version) or node.description
     node.properties |= {"version": version["v"], "latest_version": latest}
-    node.properties["deprecation_date"] = plain(version.get("deprecation_date"))
+    node.properties["deprecation_date"] = _moment(version.get("deprecation_date"))
     if version.get("constraints"):
         node.properties["constraints"] = [{"columns": []} | each for each in constraints(version)]
     draft.layers += (declared.config(version),)

@@ -78,7 +78,8 @@ def _load_project(parse: Parse, folder: str) -> Project:
 
 def _read_settings(project: Project) -> None:
     package, settings = project.package, project.settings
-    package.version = plain(settings.get("version")) and str(settings["version"])
+    package.version = str(settings.get("version") or "") or None
+    package.profile = plain(settings.get("profile"))
     package.vars = settings.mapping("vars")
     package.quoting = {k: bool(v) for k, v in settings.mapping("quoting").items() if v is not None}
     package.flags = plain(settings.mapping("flags"))
@@ -140,20 +141,24 @@ def _refuse_missing_packages(parse: Parse, installed: str, count: int) -> None:
 
 def warn_of_unused_config(parse: Parse) -> None:
     """A config path that matches nothing is usually a typo, or a folder that has moved."""
-    nodes = [*parse.nodes.values(), *parse.extras.disabled]
-    used = {(n.resource_type, *n.fqn[:i]) for n in nodes for i in range(1, len(n.fqn) + 1)}
+    nodes = [*parse.nodes.values(), *parse.extras.disabled, *parse.extras.stranded_tests]
+    used = {
+        (section, *node.fqn[:length])
+        for node in nodes
+        for section in CONFIG_SECTIONS.get(node.resource_type, ())
+        for length in range(1, len(node.fqn) + 1)
+    }
 
-    def walk(level: Any, kind: str, section: str, path: tuple[str, ...]) -> None:
+    def walk(level: Any, section: str, path: tuple[str, ...]) -> None:
         for key, below in level.items():
             if not isinstance(below, Located) or key in config_at(level) or str(key)[:1] == "+":
                 continue
-            if (kind, *path, key) in used:
-                walk(below, kind, section, (*path, key))
+            if (section, *path, key) in used:
+                walk(below, section, (*path, key))
             elif below:
                 dotted = ".".join(map(str, (section, *path, key)))
                 advice = "Correct or remove it; if it is a config, write it with a leading '+'."
                 parse.warn(level.error(f"the config path {dotted} matches nothing. {advice}", key))
 
-    for kind, sections in CONFIG_SECTIONS.items():
-        for section in sections:
-            walk(parse.root.settings.mapping(section), kind, section, ())
+    for section in dict.fromkeys(name for names in CONFIG_SECTIONS.values() for name in names):
+        walk(parse.root.settings.mapping(section), section, ())

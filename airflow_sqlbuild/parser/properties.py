@@ -23,7 +23,8 @@ _RENDERED_LATER = HOOK_KEYS | {*TEST_KEYS, "description", "loaded_at_query"}
 _SEMANTIC = ("metrics", "semantic_models", "saved_queries")
 _ENTRY_KEYS = (*TEST_KEYS, "columns", "config", "constraints", "versions", "tables", "freshness")
 _COLUMN_KEYS = (*TEST_KEYS, "constraints", "data_type")
-_CONSTRAINT = {
+_CONSTRAINT: dict[str, Any] = {
+    "type": None,
     "name": None,
     "expression": None,
     "warn_unenforced": True,

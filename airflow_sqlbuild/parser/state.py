@@ -25,7 +25,8 @@ from airflow_sqlbuild.templating.references import Reference
 # The keys of dbt_project.yml that configure each resource type.
 CONFIG_SECTIONS = {
     "model": ("models",),
-    "analysis": ("analyses",),
+    "analysis": ("models", "analyses"),
+    "operation": ("models",),
     "seed": ("seeds",),
     "snapshot": ("snapshots",),
     "function": ("functions",),

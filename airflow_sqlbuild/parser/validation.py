@@ -51,6 +51,8 @@ UNSUPPORTED_CONFIG = (
 
 
 def validate(invocation: Invocation, node: Node, line: int | None = None) -> None:
+    if node.resource_type in ("analysis", "operation"):
+        return  # they inherit the config of models, but use none of it
     if complaint := next(_complaints(invocation, node), None):
         node.error = node.error or str(ProjectError(complaint, node.file, line or node.line))
 

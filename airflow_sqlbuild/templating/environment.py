@@ -2,8 +2,8 @@
 
 import ast
 import sys
-from collections.abc import Callable, Iterator
-from functools import lru_cache
+from collections.abc import Iterator
+from functools import lru_cache, partial
 from traceback import walk_stack, walk_tb
 from types import CodeType, FrameType
 from typing import Any
@@ -37,7 +37,7 @@ class Sandbox(SandboxedEnvironment):
     def __init__(self, **options: Any) -> None:
         super().__init__(extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"], **options)
         self.filters["is_list"] = lambda value: isinstance(value, list)
-        for name in _CONVERSIONS:
+        for name in (*_CONVERSIONS, "as_text"):
             self.filters[name] = lambda value: value
 
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
@@ -54,28 +54,32 @@ class _NativeGenerator(NativeCodeGenerator):
         return super()._output_child_to_const(node, frame, finalize)
 
 
-def _as_native(value: Any) -> Any:
-    try:
-        return ast.literal_eval(value) if isinstance(value, str) else value
-    except (ValueError, SyntaxError):
+class _Marked(str):
+    """Text that becomes a bool or a number if, and only if, it is all that a YAML value renders."""
+
+    filter_name: str
+
+    def converted(self) -> Any:
+        kinds, text = _CONVERSIONS[self.filter_name], str(self)
+        try:
+            value = ast.literal_eval(text.capitalize() if bool in kinds else text)
+        except (ValueError, SyntaxError):
+            value = text
+        if kinds and type(value) not in kinds:
+            raise ProjectError(f"{self.filter_name} can't convert {text!r}. Check the value.")
         return value
 
 
-def _converter(name: str, *kinds: type) -> Callable[[Any], Any]:
-    def convert(value: Any) -> Any:
-        spelt = value.capitalize() if isinstance(value, str) and bool in kinds else value
-        if type(converted := _as_native(spelt)) not in kinds:
-            raise ProjectError(f"{name} can't convert {value!r}.")
-        return converted
-
-    return convert
+def _mark(filter_name: str, value: Any) -> str:
+    marked = _Marked(value)
+    marked.filter_name = filter_name
+    return marked
 
 
-_CONVERSIONS: dict[str, Callable[[Any], Any]] = {
-    "as_bool": _converter("as_bool", bool),
-    "as_number": _converter("as_number", int, float),
-    "as_native": _as_native,
-    "as_text": str,
+_CONVERSIONS: dict[str, tuple[type, ...]] = {
+    "as_bool": (bool,),
+    "as_number": (int, float),
+    "as_native": (),
 }
 
 
@@ -84,7 +88,7 @@ def environment(native: bool = False, tolerant: bool = False) -> Sandbox:
     sandbox = Sandbox(undefined=Tolerant) if tolerant else Sandbox()
     if native:
         sandbox.code_generator_class = _NativeGenerator
-        sandbox.filters.update(_CONVERSIONS)
+        sandbox.filters.update({name: partial(_mark, name) for name in _CONVERSIONS}, as_text=str)
     return sandbox
 
 
@@ -134,10 +138,12 @@ def render(
 ) -> Any:
     """Render to text or, if `native`, to the value of a lone expression."""
     if not has_jinja(source):
-        return source
+        return source if native else source.removesuffix("\n")  # as Jinja would
     compiled = template(source, path, line, native, tolerant)
     try:
         parts = list(compiled.root_render_func(new_context(compiled, names)))
+        if len(parts) == 1 and isinstance(parts[0], _Marked):
+            return parts[0].converted()
     except Return as returned:
         parts = [returned.value]
     except Exception as error:

@@ -29,11 +29,12 @@ class Graph(MutableMapping[str, Any]):
         manifest = self._invocation.manifest
         if part == "groups":
             return manifest.extras.groups
-        return {
-            key: self._invocation.shape(manifest.node(key))
-            for key, entry in manifest.entries.items()
-            if SECTIONS.get(entry.resource_type, "nodes") == part
-        }
+        entries = manifest.entries.items()
+        nodes = [
+            manifest.node(k) for k, e in entries if SECTIONS.get(e.resource_type, "nodes") == part
+        ]
+        nodes += manifest.extras.stranded_tests if part == "nodes" else []
+        return {node.unique_id: self._invocation.shape(node) for node in nodes}
 
     def __setitem__(self, key: str, value: Any) -> None:
         (self._parts if key in _PARTS else self._notes)[key] = value

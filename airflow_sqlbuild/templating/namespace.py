@@ -43,12 +43,12 @@ class Namespace:
     def dispatch(self, name: str, namespace: str | None, asker: str) -> Definition:
         """Try each package in turn and, within it, this warehouse's version, then the default."""
         names = [f"{self._dialect.name}__{name}", f"default__{name}"]
-        order = self._search_order(namespace) if namespace else []
+        order = self._search_order(namespace)
         for package in order:
             for full_name in names:
                 if found := self.packages.get(package, {}).get(full_name):
                     return found
-        for full_name in () if namespace else names:
+        for full_name in () if order else names:
             if found := self.find(full_name, asker):
                 return found
         where = " or ".join(dict.fromkeys(order or [asker, self._root.name]))
@@ -62,10 +62,10 @@ class Namespace:
         found = (self.find(name, asker), self.dispatch(name, "dbt", asker))
         return any(definition and definition.package_name != "dbt" for definition in found)
 
-    def _search_order(self, namespace: str) -> list[str]:
-        if namespace in self._root.dispatch:
-            return self._root.dispatch[namespace]
-        return [self._root.name, namespace]
+    def _search_order(self, namespace: str | None) -> list[str]:
+        """A namespace that is no package counts as none at all."""
+        usual = [self._root.name, str(namespace)] if namespace in self.packages else []
+        return self._root.dispatch.get(str(namespace), usual)
 
     def materialization(self, name: str) -> Definition:
         """A version for this warehouse outranks a default one, whoever defines it."""

@@ -44,6 +44,9 @@ class Resolver:
         invocation = self._scope.invocation
         return {
             "project_name": invocation.root.name,
+            "dependencies": {
+                name: {"version": p.version} for name, p in invocation.packages.items()
+            },
             "cli_vars": invocation.vars,
             "vars": _Vars(invocation.root.vars),
             "args": self._scope.built_in("invocation_args_dict"),
@@ -75,8 +78,9 @@ def resolve(scope: "Scope", reference: Reference) -> Any:
     manifest, node = scope.invocation.manifest, scope.record
     kind, name, package, version = reference
     key = manifest.names.require(kind, name, node.package_name, package, version).unique_id
-    if key not in node.parents and node.resource_type != "operation" and key != node.unique_id:
-        call = ", ".join(map(repr, name.split(".", 1) if kind == "source" else [name]))
+    is_ordered = key in (*node.parents, node.unique_id) or node.resource_type == "operation"
+    if not is_ordered and kind != "source":
+        call = repr(name)
         raise ProjectError(
             f"{kind}({call}) was not reached while parsing, so nothing makes it run first. Add "
             f"this line to {node.file}: -- depends_on: {{{{ {kind}({call}) }}}}"

@@ -143,6 +143,9 @@ class Warehouse(ABC):
         """Wait for sole use of a name, and keep it, across commits, until the connection closes."""
 
     @abstractmethod
+    def unlock(self, name: str) -> None: ...
+
+    @abstractmethod
     def schemas(self, database: str | None) -> list[str]: ...
 
     @abstractmethod

@@ -36,6 +36,10 @@ class Journal:
         if self._done and attempt.is_first:  # left by a deleted DAG run with the same id
             self.forget()
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._done
+
     def part(self, name: str) -> "Journal":
         """Return the journal of one batch, whose steps are its own."""
         part = copy(self)

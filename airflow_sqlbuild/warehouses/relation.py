@@ -113,7 +113,7 @@ class Relation(Mapping[str, Any]):
     def incorporate(self, **changes: Any) -> "Relation":
         return replace(
             self,
-            **changes.get("path", {}),
+            **{key: name for key, name in changes.get("path", {}).items() if key in self.path},
             type=changes.get("type", self.type),
             quote_policy=self.quote_policy.updated(changes.get("quote_policy")),
             include_policy=self.include_policy.updated(changes.get("include_policy")),

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 from airflow_sqlbuild.builtins.contracts import spelt_name
 from airflow_sqlbuild.builtins.lifecycle import Build, lifecycle
 from airflow_sqlbuild.builtins.registry import dispatched, macro, materialization
-from airflow_sqlbuild.builtins.relations import check_name_length
 from airflow_sqlbuild.errors import ProjectError
 from airflow_sqlbuild.logs import log
 from airflow_sqlbuild.templating.results import as_table
@@ -47,7 +46,6 @@ class Seed:
         self._check_names(quoted and not node.invocation.dialect.ignores_case)
 
     def _check_names(self, keeps_case: bool) -> None:
-        check_name_length(self._node, *self.file.names)
         folded = [name if keeps_case else name.lower() for name in self.file.names]
         for name in {name for name in folded if folded.count(name) > 1}:
             cause = f"the header has a duplicate column, {name!r}, but for case. Rename one."

@@ -83,11 +83,14 @@ class DuckDB(Warehouse):
 
     @contextmanager
     def restoring_process_state(self) -> Iterator[None]:
-        self._restoring = True
-        try:
-            yield
-        finally:
-            self._restoring = False
+        # On a connection of its own, as the hooks had, so that only what is global carries over.
+        own = self._connection
+        with own.cursor() as self._connection:
+            self._restoring = True
+            try:
+                yield
+            finally:
+                self._connection, self._restoring, self._in_transaction = own, False, False
 
     def _interrupt(self) -> None:
         with suppress(duckdb.Error):
@@ -102,6 +105,8 @@ class DuckDB(Warehouse):
 
     def lock(self, name: str) -> None:
         """Nothing to do: whoever has the file open for writing has all of it."""
+
+    unlock = lock
 
     def schemas(self, database: str | None) -> list[str]:
         sql = "select schema_name from duckdb_schemas() where lower(database_name) = lower({})"
@@ -143,12 +148,12 @@ class DuckDB(Warehouse):
 
     def publish(self, stage: Relation, existing: Relation, policy: DropPolicy) -> None:
         old, new = (self._shape(relation) for relation in (existing, stage))
-        with dependents.views_checked(self, existing, policy, at_risk=not old <= new):
-            with dependents.foreign_keys_set_aside(self, existing, policy):
-                self.execute(f"drop {existing.type} {existing}")
-                self.execute(
-                    f"alter {stage.type} {stage} rename to {existing.include(False, False)}"
-                )
+        with (
+            dependents.views_checked(self, existing, policy, at_risk=not old <= new),
+            dependents.foreign_keys_set_aside(self, existing, policy),
+        ):
+            self.execute(f"drop {existing.type} {existing}")
+            self.execute(f"alter {stage.type} {stage} rename to {existing.include(False, False)}")
 
     def _shape(self, relation: Relation) -> set[tuple[str, str]]:
         with dependents.tolerating_errors(self), suppress(WarehouseError):

@@ -87,6 +87,9 @@ class Postgres(Warehouse):
             log.info("Waiting for another run of %s to finish.", name)
             self.execute(f"select pg_advisory_lock({key})")
 
+    def unlock(self, name: str) -> None:
+        self.execute(f"select pg_advisory_unlock({_lock_key(name)})")
+
     def schemas(self, database: str | None) -> list[str]:
         return [name for (name,) in self.query("select nspname from pg_namespace")]
 
