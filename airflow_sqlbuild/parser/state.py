@@ -132,7 +132,7 @@ class Parse:
             self.errors.append(ProjectError(f"{cause} Compare it with dbt's docs.", file, line))
 
     def load_yaml(self, file: str) -> Located:
-        return yamlfile.load(self.files.text(file), file, self.warn)
+        return yamlfile.load(self.files.text(file).rstrip(), file, self.warn)
 
     def yaml_names(self, variables: dict[str, Any], **more: Any) -> dict[str, Any]:
         def find(name: str) -> Any:

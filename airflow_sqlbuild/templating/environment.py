@@ -138,7 +138,7 @@ def render(
 ) -> Any:
     """Render to text or, if `native`, to the value of a lone expression."""
     if not has_jinja(source):
-        return source if native else source.removesuffix("\n")  # as Jinja would
+        return source
     compiled = template(source, path, line, native, tolerant)
     try:
         parts = list(compiled.root_render_func(new_context(compiled, names)))

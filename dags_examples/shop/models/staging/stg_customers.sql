@@ -1,0 +1,2 @@
+select customer_id, company, city, postcode
+from {{ ref('raw_customers') }}
