@@ -38,7 +38,9 @@ class LocalAirflow:
         home.mkdir(parents=True, exist_ok=True)
         self.home, self.bin_dir = home, bin_dir
         self.url = f"http://127.0.0.1:{(port := port or free_port())}"
-        self.env = {key: value for key, value in os.environ.items() if not key.startswith("AIRFLOW")}
+        self.env = {
+            key: value for key, value in os.environ.items() if not key.startswith("AIRFLOW")
+        }
         self.env.pop("PYTHONDONTWRITEBYTECODE", None)  # each task would compile Airflow again
         self.env |= {"AIRFLOW_HOME": str(home), "PATH": f"{bin_dir}:{os.environ['PATH']}"}
         self.env["no_proxy"] = "127.0.0.1,localhost"

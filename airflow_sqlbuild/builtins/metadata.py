@@ -42,8 +42,8 @@ def apply_grants(
             quoted = [spelt_name(role, not role.islower()) for role in extra]
             node.execute(node.get_revoke_sql(relation, privilege, quoted))
     for privilege, roles in wanted.items():
-        if roles:
-            node.execute(node.get_grant_sql(relation, privilege, roles))
+        if missing := [role for role in roles if role not in held.get(privilege, [])]:
+            node.execute(node.get_grant_sql(relation, privilege, missing))
     return ""
 
 
@@ -82,10 +82,10 @@ def alter_relation_comment(node: Scope, relation: Relation, relation_comment: st
 @dispatched
 def alter_column_comment(node: Scope, relation: Relation, column_dict: dict[str, Any]) -> str:
     columns = node["adapter"].get_columns_in_relation(relation)
-    present = {c.name.lower(): c for c in columns} | {c.name: c for c in columns}
+    exact, folded = {c.name: c for c in columns}, {c.name.lower(): c for c in columns}
     statements = []
     for name, documented in column_dict.items():
-        if column := present.get(name) or present.get(name.lower()):
+        if column := exact.get(name) or (not documented.get("quote") and folded.get(name.lower())):
             text = literal(documented["description"])
             statements.append(f"comment on column {relation}.{column.quoted} is {text}")
         else:

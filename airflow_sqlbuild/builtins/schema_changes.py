@@ -123,7 +123,7 @@ def create_columns(node: Scope, relation: Relation, columns: list[Column]) -> An
 
 def _alter(node: Scope, relation: Relation, changes: list[str]) -> str:
     if changes and not node.capture:
-        script = ";\n".join(f"alter table {relation} {change}" for change in changes)
+        script = ";\n".join(f"alter table {relation.render()} {change}" for change in changes)
         node.warehouse.begin()
         table = node.load_cached_relation(relation) or relation
         node.warehouse.alter(table, lambda: node.execute(script), drop_policy(node))

@@ -32,7 +32,7 @@ def statement(
     sql = str(caller())
     if name == "main":
         node.main_sql = sql
-        log.info("%s", sql.strip(), extra={"detail": True})
+        log.info("%s", sql.strip(), extra={"task_log_only": True})
     if auto_begin:
         node.warehouse.begin()
     outcome = node.execute(sql)

@@ -21,8 +21,8 @@ class _Printer(logging.Handler):
         self._least = level
 
     def emit(self, record: logging.LogRecord) -> None:
-        level = logging.DEBUG if hasattr(record, "detail") else record.levelno
-        if level >= self._least or hasattr(record, "always"):
+        is_wanted = record.levelno >= self._least and not hasattr(record, "task_log_only")
+        if is_wanted or hasattr(record, "always"):
             label = "Warning: " if record.levelno == logging.WARNING else ""
             click.echo(label + self.format(record), sys.stdout)
 

@@ -41,7 +41,7 @@ _IGNORED_SWITCHES = (
     *("use-colors", "use-colors-file", "send-anonymous-usage-stats", "version-check"),
     *("static-parser", "populate-cache", "cache-selected-only", "show-all-deprecations"),
 )
-_IGNORED_VALUES = ("log-path", "log-level-file", "log-format-file", "printer-width")
+_IGNORED_VALUES = ("log-path", "log-level-file", "log-format", "log-format-file", "printer-width")
 
 COMMON: Options = [
     _option("--project-dir", type=_FOLDER, help="The folder with dbt_project.yml."),

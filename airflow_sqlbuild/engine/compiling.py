@@ -11,7 +11,11 @@ from airflow_sqlbuild.templating.invocation import Invocation
 from airflow_sqlbuild.templating.references import cte_relation
 from airflow_sqlbuild.templating.scope import Scope
 from airflow_sqlbuild.warehouses.base import Connect
-from airflow_sqlbuild.warehouses.sqltext import with_ctes, without_final_semicolon
+from airflow_sqlbuild.warehouses.sqltext import (
+    with_ctes,
+    without_final_semicolon,
+    without_spare_aliases,
+)
 
 
 def open_scope(invocation: Invocation, node: Node, connect: Connect) -> Scope:
@@ -49,7 +53,7 @@ def _rendered(scope: Scope, ctes: dict[str, str]) -> str:
     scope.reads_no_rows = bool(scope.invocation.inputs.flags.get("EMPTY"))
     if "test_metadata" in node.properties:
         scope.values["_dbt_generic_test_kwargs"] = generic_test_arguments(scope)
-    sql = without_final_semicolon(scope.render(node.raw_code))
+    sql = without_spare_aliases(without_final_semicolon(scope.render(node.raw_code)))
     # Hooks that follow must see whole relations.
     scope.reads_no_rows, scope.window = False, None
     for unique_id in scope.ephemerals:

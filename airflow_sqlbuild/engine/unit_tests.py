@@ -93,7 +93,7 @@ def _fixture(test: Scope, spec: dict[str, Any]) -> Rows | str:
     if isinstance(rows or "", str) != (kind != "dict") and rows:
         raise ProjectError(f"these rows are not in the format {kind!r}. Set 'format' to match.")
     if kind == "csv":
-        parsed = csv.DictReader(io.StringIO(rows or ""))
+        parsed = csv.DictReader(io.StringIO((rows or "").strip("\n")))
         return [{str(name).strip(): value or None for name, value in row.items()} for row in parsed]
     return without_final_semicolon(rows) if kind == "sql" else list(rows or [])
 
@@ -116,11 +116,16 @@ def _rows_sql(rows: Rows, columns: list[Column], owner: str) -> str:
             advice = did_you_mean(name, known, "Remove it from the fixture.")
             raise ProjectError(f"{owner} has no column {name!r}.{advice}")
         cells = (
-            f"cast({_spelt(values.get(c.name.lower()), c)} as {c.exact_type}) as {c.quoted}"
+            f"cast({_spelt(values.get(c.name.lower()), c)} as {_unsized(c)}) as {c.quoted}"
             for c in columns
         )
         selects.append(f"select {', '.join(cells)}")
     return "\nunion all\n".join(selects) + ("" if rows else " limit 0")
+
+
+def _unsized(column: Column) -> str:
+    """A cast to varchar(n) would cut a fixture's longer values without a word."""
+    return "varchar" if column.char_size else column.exact_type
 
 
 def _spelt(value: Any, column: Column) -> str:

@@ -52,7 +52,7 @@ def _fqn(manifest: Manifest, value: str) -> Matcher:
     def matches(entry: Entry) -> bool:
         if entry.resource_type == "source":
             return False
-        if entry.name == value:
+        if fnmatchcase(entry.name, value):
             return True
         if entry.version and "_".join(entry.fqn[-2:]) == "_".join(wanted[-2:]):
             return True

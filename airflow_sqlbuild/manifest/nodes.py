@@ -32,6 +32,8 @@ class Entry(Struct, array_like=True, gc=False):
     description: str
     color: str | None
     continues_on_error: bool
+    # A file with nothing in it. As in dbt, it is never selected.
+    is_blank: bool
 
     @property
     def is_ephemeral(self) -> bool:
@@ -97,6 +99,7 @@ class Node(Struct, kw_only=True, omit_defaults=True):
             self.description,
             (self.config.get("docs") or {}).get("node_color"),
             self.config.get("on_error") == "continue",
+            self.resource_type in ("model", "test") and not self.raw_code,
         )
 
 

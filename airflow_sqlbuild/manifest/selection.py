@@ -53,7 +53,7 @@ class Selector:
             reported = len(self.unmatched)
             found -= self._evaluate(parse_text(selection.exclude), "eager").nodes
             del self.unmatched[reported:]  # excluding what isn't there loses nothing
-        return found
+        return {key for key in found if not self._manifest.entries[key].is_blank}
 
     def _default_selector(self) -> str | None:
         if self._selection.select or self._selection.exclude:

@@ -79,7 +79,9 @@ def _add_table(declared: Declared, table: Located) -> None:
         _locate(declared, node)
     parse.add(node)
     reference = Reference("source", f"{declared.name}.{name}")
-    subject = Subject(declared, reference, node.tags, bool(quoting["column"]))
+    # As in dbt, tests inherit the tags written beside `config`, and not those inside it.
+    tags = [str(tag) for owner in (source, table) for tag in as_list(owner.get("tags"))]
+    subject = Subject(declared, reference, tags, bool(quoting["column"]))
     add_tests(subject, table, table.named("columns"))
 
 

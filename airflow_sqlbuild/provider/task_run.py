@@ -163,7 +163,9 @@ class TaskRun:
                 "task once Airflow has parsed the DAG again."
             )
         inputs.target.given.setdefault("profile_name", manifest.root.profile)
-        run_id = uuid5(NAMESPACE_URL, json.dumps([self._ti.dag_id, self._ti.run_id, project.label]))
+        run_id = uuid5(
+            NAMESPACE_URL, json.dumps([self._ti.dag_id, self._ti.run_id, manifest.root.name])
+        )
         started_at = (self._context["dag_run"].start_date or datetime.now(UTC)).astimezone(UTC)
         invocation = start_invocation(inputs, manifest, str(run_id), started_at)
         invocation.selected = [key for key in project.selected if key in manifest.entries]

@@ -1,5 +1,6 @@
 """One node's view of the world: the names its Jinja sees, and its connection."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -9,6 +10,7 @@ from typing import Any
 from jinja2.runtime import Macro as JinjaMacro
 
 from airflow_sqlbuild.errors import ProjectError
+from airflow_sqlbuild.logs import log
 from airflow_sqlbuild.manifest.nodes import Config, Macro, Node
 from airflow_sqlbuild.templating import environment
 from airflow_sqlbuild.templating.blocks import DEFINED_AS, as_jinja_macro
@@ -85,6 +87,8 @@ class Scope:
     def execute(self, sql: str, bindings: Bindings = None) -> Outcome:
         """Run the project's SQL, with its query comment."""
         before, after = self.comment
+        if log.isEnabledFor(logging.DEBUG):
+            log.debug("On %s: %s", self.record.unique_id, before + sql + after)
         if bindings is not None:
             before, after = before.replace("%", "%%"), after.replace("%", "%%")
         return self.warehouse.execute(before + sql + after, bindings)

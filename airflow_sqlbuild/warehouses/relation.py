@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
-from airflow_sqlbuild.warehouses.sqltext import quote
+from airflow_sqlbuild.warehouses.sqltext import SPARE_ALIAS, quote
 
 
 class Policy(NamedTuple):
@@ -157,7 +157,7 @@ class Relation(Mapping[str, Any]):
     def __str__(self) -> str:
         if self.row_filter is None:
             return self.render()
-        alias = f" {quote(str(self.identifier))}" if self.require_alias else ""
+        alias = f" {SPARE_ALIAS} {quote(str(self.identifier))}" if self.require_alias else ""
         return f"(select * from {self.render()} where {self.row_filter}){alias}"
 
     def __repr__(self) -> str:

@@ -11,6 +11,21 @@ _TOKEN = re.compile(rf"(?P<comment>{_COMMENT})|{_QUOTED}|\w+|\S", re.S)
 _LEADING = re.compile(rf"(?:\s|{_COMMENT})*+", re.S)
 _WITH = re.compile(rf"with\b(?:(?:\s|{_COMMENT})*+recursive\b)?", re.S | re.I)
 
+_KEYWORDS = (
+    "where|join|inner|left|right|full|cross|natural|on|using|group|having|window|order|limit"
+    "|offset|fetch|for|union|intersect|except"
+)
+# Marks an alias that we gave a subquery only because the warehouse insists on one.
+SPARE_ALIAS = "/* spare */"
+_REALIASED = re.compile(
+    rf'{re.escape(SPARE_ALIAS)} "(?:[^"]|"")+"(?=\s+(?!(?:{_KEYWORDS})\b)["\w])', re.I
+)
+
+
+def without_spare_aliases(sql: str) -> str:
+    """Drop such an alias where the query goes on to give its own."""
+    return _REALIASED.sub("", sql)
+
 
 def quote(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'

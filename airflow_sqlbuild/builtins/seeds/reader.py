@@ -100,15 +100,15 @@ class SeedFile:
                 raise ProjectError(message, self.shown, header.line)
         return names
 
-    def _plausibility(self, delimiter: str) -> tuple[bool, bool, int]:
+    def _plausibility(self, delimiter: str) -> tuple[bool, bool, int, int]:
         sample = self._sample(delimiter)
         header = _find_header(sample, delimiter)
         if header is None or len(header.cells) < 2:
-            return False, delimiter == ",", 0
+            return False, delimiter == ",", 0, 0
         width = len(header.cells)
         rows = [cells for line, cells in sample if line > header.line and _filled(cells)]
         is_even = all(len(cells) == width for cells in rows)
-        return True, is_even, width
+        return True, is_even, -header.line, width
 
     def _sample(self, delimiter: str) -> list[Record]:
         sample = []
@@ -177,7 +177,7 @@ def _find_header(sample: list[Record], delimiter: str) -> Record | None:
 def _is_title(
     cells: list[str], header: Record, below: list[list[str]], is_set_off: bool, delimiter: str
 ) -> bool:
-    if _filled(cells) > 1 or not cells[0].strip():
+    if _filled(cells) > 1 or not cells[0].strip() or re.search(r"[,;\t|]\S", cells[0]):
         return is_set_off and _filled(cells) < _filled(header.cells)
     # One word above "a;b" could be the header of a single column whose values hold semicolons.
     is_one_word = len(cells) == 1 and cells[0].strip().isidentifier()

@@ -68,6 +68,21 @@ def _within(table: Relation) -> str:
     return f"database_name = {database} and schema_name = {schema}"
 
 
+def rename(warehouse: Warehouse, stage: Relation, final: Relation) -> None:
+    """A table with a foreign key is made again: its parent would keep the stage's name forever."""
+    name = str(stage.name)
+    found = stage.is_table and warehouse.query(
+        "select sql from duckdb_tables() join duckdb_constraints() using (table_oid, table_name) "
+        f"where table_name = {literal(name)} and constraint_type = 'FOREIGN KEY'"
+    )
+    if not found:
+        warehouse.execute(f"alter {stage.type} {stage} rename to {final.include(False, False)}")
+        return
+    definition = found[0][0].partition(name.replace('"', '""'))[2].removeprefix('"')
+    warehouse.execute(f"create table {final} {definition}")
+    warehouse.execute(f"insert into {final} from {stage}; drop table {stage}")
+
+
 @contextmanager
 def indexes_set_aside(warehouse: Warehouse, table: Relation) -> Iterator[None]:
     """DuckDB alters no column of an indexed table."""

@@ -153,7 +153,7 @@ class DuckDB(Warehouse):
             dependents.foreign_keys_set_aside(self, existing, policy),
         ):
             self.execute(f"drop {existing.type} {existing}")
-            self.execute(f"alter {stage.type} {stage} rename to {existing.include(False, False)}")
+            dependents.rename(self, stage, existing)
 
     def _shape(self, relation: Relation) -> set[tuple[str, str]]:
         with dependents.tolerating_errors(self), suppress(WarehouseError):

@@ -1,0 +1,236 @@
+"""The DAGs that the factory builds, with no scheduler and no connection."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow.sdk import DAG
+
+from airflow_sqlbuild import (
+    DuckDBTarget,
+    PostgresTarget,
+    SqlBuildDag,
+    SqlBuildModelOperator,
+    SqlBuildTaskGroup,
+    SqlBuildTestOperator,
+)
+from airflow_sqlbuild.errors import ProjectError, TransientError
+from airflow_sqlbuild.provider import internals
+from tests.support import write_files
+
+TARGET = PostgresTarget("absent", "analytics")
+CHAIN = {
+    "dbt_project.yml": "",
+    "seeds/s.csv": "id\n1\n",
+    "models/a.sql": "{{ config(tags='ends', docs={'node_color': 'gold'}) }} select * from {{ ref('s') }}",
+    "models/e.sql": "{{ config(materialized='ephemeral') }} select * from {{ ref('a') }}",
+    "models/b.sql": "select * from {{ ref('e') }} join {{ source('raw', 'people') }} using (id)",
+    "models/late/c.sql": "{{ config(tags='ends') }} select * from {{ ref('b') }}",
+    "models/side.sql": "select * from {{ ref('a') }}",
+    "tests/both.sql": "select * from {{ ref('a') }} except select * from {{ ref('b') }}",
+    "tests/alone.sql": "select 1 limit 0",
+    "models/p.yml": """
+sources: [{name: raw, tables: [{name: people, columns: [{name: id, data_tests: [unique]}]}]}]
+models:
+  - {name: a, description: See notes.md, columns: [{name: id, data_tests: [unique, not_null]}]}
+unit_tests:
+  - {name: fixed, model: side, given: [{input: ref('a'), rows: []}], expect: {rows: []}}
+""",
+}
+
+
+@pytest.fixture
+def build(tmp_path):
+    def build(files=None, **arguments):
+        write_files(tmp_path, CHAIN | (files or {}))
+        return SqlBuildDag("d", **{"project_dir": tmp_path, "target": TARGET} | arguments)
+
+    return build
+
+
+def waits(dag, name):
+    """Name every node that must finish before this one."""
+    above = dag[name].get_flat_relatives(upstream=True)
+    entries = dag[name].bound_project.manifest.entries
+    return {entries[key].name for task in above for key in task.unique_ids}
+
+
+@pytest.mark.parametrize("tests", ["each", "per_model", "inline"])
+def test_tests_block_what_dbt_build_blocks(build, tests):
+    dag = build(tests=tests)
+    for_a = {"s", "a", "unique_a_id", "not_null_a_id"}
+    assert waits(dag, "b") == for_a | {"source_unique_raw_people_id"}
+    assert waits(dag, "both") == waits(dag, "b") | {"b"}
+    assert waits(dag, "c") == waits(dag, "both") | {"both"}
+    assert waits(dag, "side") - {"fixed"} == for_a
+    assert waits(dag, "alone") == set()
+    side = dag["side"]
+    assert "fixed" in waits(dag, "side") or side.unique_ids[0].endswith("fixed")
+
+
+@pytest.mark.parametrize(
+    ("tests", "tasks"),
+    [("each", 11), ("per_model", 10), ("inline", 8), ("after_all", 6), ("none", 5)],
+)
+def test_each_test_runs_exactly_once(build, tests, tasks):
+    dag = build(tests=tests)
+    ids = [key for task in dag.tasks for key in task.unique_ids if "test." in key]
+    assert (len(dag.tasks), len(ids), len(set(ids))) == (tasks, *[0 if tests == "none" else 6] * 2)
+
+
+def test_after_all_comes_last_and_blocks_nothing(build):
+    dag = build(tests="after_all")
+    assert waits(dag, "c") == {"s", "a", "b"}
+    assert waits(dag, "unique_a_id") == {"s", "a", "b", "c", "side"}
+
+
+def test_order_survives_unselected_models(build):
+    dag = build(select="tag:ends", tests="none")
+    assert {task.unique_id: task.upstream_task_ids for task in dag.tasks} == {
+        "model.shop.a": set(),
+        "model.shop.c": {"a.run"},
+    }
+    assert build(select=["+path:models/late"], exclude=["+a"], tests="none").task_ids == [
+        "b.run",
+        "c.run",
+    ]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [{"select": "sid"}, {"select": "a", "exclude": "a"}, {"select": "e", "tests": "none"}],
+)
+def test_selection_of_nothing_is_an_error(build, arguments):
+    with pytest.raises(ProjectError, match=r"Did you mean 'side'|nothing to run"):
+        build(**arguments)
+
+
+def test_ids_depend_only_on_their_own_node(build):
+    before = {task.unique_id: task.task_id for task in build().tasks}
+    long = "x" * 200
+    added = {
+        "models/naïve 模型.sql": "select 1",
+        "models/naive 模特.sql": "select 1",
+        f"models/{long}.sql": "select 1 as id",
+        "models/more.yml": f"""
+models:
+  - {{name: b, columns: [{{name: id, tests: [{{unique: {{name: same}}}}, {{not_null: {{name: same}}}}]}}]}}
+  - {{name: {long}, columns: [{{name: {long}, tests: [unique]}}]}}
+""",
+    }
+    after = {task.unique_id: task.task_id for task in build(added).tasks}
+    assert before.items() <= after.items()
+    assert len(after) == len(before) + 6
+    assert all(re.fullmatch(r"[A-Za-z0-9_.-]{1,170}", task_id) for task_id in after.values())
+
+
+def test_what_the_ui_shows(build):
+    dag = build({"models/gone.yml": "models: [{name: gone}]"})
+    task = dag["a"]
+    assert (task.task_display_name, task.ui_color, task.doc_md) == ("a", "gold", "See notes.md\n")
+    assert {each.task_display_name for each in task.task_group} == {
+        "a",
+        "unique_a_id",
+        "not_null_a_id",
+    }
+    assert len({dag[name].ui_color for name in ("s", "b", "both")}) == 3
+    assert "no model is named 'gone'" in dag.doc_md
+    assert dag.max_active_runs == 1
+
+
+def test_group_is_one_task_to_its_neighbours(tmp_path):
+    write_files(tmp_path, CHAIN | {"dbt_project.yml": "on-run-end: select 1"})
+    with DAG("d", default_args={"trigger_rule": "none_failed"}):
+        group = SqlBuildTaskGroup(
+            "g", project_dir=tmp_path, target=TARGET, operator_args={"retries": 3}
+        )
+        before, after = EmptyOperator(task_id="before"), EmptyOperator(task_id="after")
+        before >> group >> after
+    inside = {task.task_id for task in group}
+    assert before.get_flat_relative_ids(upstream=False) == inside | {"after"}
+    assert after.get_flat_relative_ids(upstream=True) == inside | {"before"}
+    assert (group["s"].trigger_rule, group["a"].trigger_rule) == ("none_failed", "all_success")
+    assert group["model.shop.a"].retries == 3
+    with pytest.raises(KeyError, match="Did you mean 'side'"):
+        group["sid"]
+
+
+def test_direct_edges_equal_airflows_own():
+    def edges(connect):
+        with DAG("d") as dag:
+            a, b, c = (EmptyOperator(task_id=name) for name in "abc")
+            connect([a, b], c)
+        return [(task.upstream_task_ids, task.downstream_task_ids) for task in dag.tasks]
+
+    assert edges(internals.connect) == edges(lambda parents, child: child.set_upstream(parents))
+
+
+def test_parsing_needs_the_database_only_if_the_project_reads_it(build, monkeypatch):
+    build({"models/x.sql": "{% do adapter.get_relation(this.database, 'a', 'b') %} select 1"})
+    reader = {"models/x.sql": "{{ config(alias='in_' ~ target.database) }} select 1"}
+    with pytest.raises(ProjectError, match=r"models/x.sql:1: .* Pass database="):
+        build(reader)
+
+    def alias(dag):
+        return dag["x"].bound_project.manifest.entries["model.shop.x"].alias
+
+    assert (
+        alias(build(reader, target=PostgresTarget("absent", "s", database="given"))) == "in_given"
+    )
+    monkeypatch.setenv("AIRFLOW_CONN_ABSENT", "postgres://127.0.0.1/looked_up")
+    assert alias(build(reader)) == "in_looked_up"
+
+
+@pytest.mark.parametrize(
+    ("connection", "complaint"),
+    [
+        (None, "no Airflow connection"),
+        ("duckdb:///tmp/file.duckdb", "in memory"),
+        ('{"conn_type": "duckdb", "host": ":memory:"}', "in memory"),
+        ("postgres://user:hunter2-pw@127.0.0.1/db", "of type 'postgres'"),
+    ],
+)
+def test_duckdb_connection_must_name_a_file(monkeypatch, connection, complaint):
+    if connection:
+        monkeypatch.setenv("AIRFLOW_CONN_DUCKDB_DEFAULT", connection)
+    with pytest.raises(ProjectError, match=complaint):
+        DuckDBTarget("duckdb_default").connect(read_only=False)
+
+
+def test_unreachable_postgres_is_retried_and_shows_no_password(monkeypatch, postgres):
+    monkeypatch.setenv(
+        "AIRFLOW_CONN_W", f"postgres://postgres:hunter2-pw@127.0.0.1:{postgres.port}/hunter2-pw"
+    )
+    with pytest.raises(TransientError, match="connection 'w'") as caught:
+        PostgresTarget("w", "s").connect(read_only=False)
+    assert "hunter2-pw" not in str(caught.value)
+
+
+def test_standalone_operators(tmp_path):
+    write_files(tmp_path, CHAIN)
+    shared = {"project_dir": tmp_path, "target": TARGET}
+    assert SqlBuildModelOperator(task_id="t", node="a", **shared).unique_id == "model.shop.a"
+    assert SqlBuildTestOperator(task_id="t", node="both", **shared).unique_id == "test.shop.both"
+    with pytest.raises(ProjectError, match="ephemeral"):
+        SqlBuildModelOperator(task_id="t", node="e", **shared)
+
+
+def test_provider_is_registered():
+    from airflow.providers_manager import ProvidersManager
+
+    assert "airflow-sqlbuild" in ProvidersManager().providers
+
+
+def test_warm_dag_file_imports_no_parser_and_no_driver(build, tmp_path):
+    build()
+    script = f"""
+import sys
+from airflow_sqlbuild import *
+SqlBuildDag("d", project_dir={str(tmp_path)!r}, target=PostgresTarget("absent", "analytics"))
+print([name for name in sys.modules if name.startswith(("airflow_sqlbuild.parser", "airflow_sqlbuild.templating", "duckdb", "agate"))])
+"""
+    assert (
+        subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()[-1] == "[]"
+    )

@@ -1,0 +1,86 @@
+"""The parse cache is never stale and never needed."""
+
+import shutil
+from unittest import mock
+
+import pytest
+
+from airflow_sqlbuild.engine.load import load_manifest
+from airflow_sqlbuild.manifest.inputs import Inputs, TargetInfo
+from airflow_sqlbuild.parser import parse
+from tests.support import write_files
+
+
+@pytest.fixture
+def folder(tmp_path):
+    files = {
+        "dbt_project.yml": "",
+        "models/a.sql": "{{ config(alias=env_var('NAME', 'a')) }} select 1",
+    }
+    write_files(tmp_path / "shop", files)
+    return tmp_path / "shop"
+
+
+def parses(folder, schema="s", **more):
+    with mock.patch.object(parse, "parse_project", wraps=parse.parse_project) as parser:
+        load_manifest(Inputs(folder, TargetInfo("duckdb", "dev", schema), **more))
+    return parser.called
+
+
+def test_only_what_the_project_reads_counts(folder, monkeypatch):
+    assert parses(folder)
+    monkeypatch.setenv("UNREAD", "1")
+    assert not parses(folder, flags={"FULL_REFRESH": True})
+    monkeypatch.setenv("NAME", "b")
+    assert parses(folder)
+    assert parses(folder, schema="other")
+    assert parses(folder, vars={"x": 1})
+    monkeypatch.delenv("NAME")
+    assert not parses(folder)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"models/new/b.sql": "select 1"},
+        {"models/a.sql": None},
+        {"seeds/s.csv": "a\n"},
+        {"dbt_packages/kit/dbt_project.yml": "name: kit"},
+        {"selectors.yml": "selectors: []"},
+        {".dbtignore": "a.sql"},
+        {".env": "NAME=from_file"},
+    ],
+)
+def test_any_change_of_files_counts(folder, change):
+    parses(folder)
+    write_files(folder, change)
+    assert parses(folder)
+
+
+def test_survives_a_move(folder):
+    parses(folder)
+    assert not parses(folder.rename(folder.with_name("moved")))
+
+
+def test_damaged_cache_is_ignored(folder):
+    parses(folder)
+    for path in (folder / "target/sqlbuild").iterdir():
+        path.write_bytes(path.read_bytes()[:50])
+    assert parses(folder)
+
+
+def test_project_that_cannot_be_written_to(folder, tmp_path, monkeypatch):
+    (folder / "target").write_text("a file, so not even root can make a folder here")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    assert parses(folder)
+    assert not parses(folder)
+    shutil.rmtree(tmp_path / "cache")
+    (tmp_path / "cache").write_text("")
+    assert parses(folder)
+
+
+def test_link_to_an_ancestor_does_not_loop(folder):
+    (folder / "models/up").symlink_to(folder / "models")
+    assert list(load_manifest(Inputs(folder, TargetInfo("duckdb", "dev", "s"))).entries) == [
+        "model.shop.a"
+    ]
