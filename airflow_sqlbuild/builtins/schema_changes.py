@@ -41,8 +41,9 @@ class Comparison:
                 self._retype(was, ddl_type(now))
             elif not was.is_string() and not self._fits(was, now):
                 raise ProjectError(
-                    f"the column {now.name!r} is {ddl_type(was)} in {self.table} but {ddl_type(now)} "
-                    f"in the new data, and values would be rounded or cut. Nothing was written. {remedy}"
+                    f"the column {now.name!r} is {ddl_type(was)} in {self.table} but "
+                    f"{ddl_type(now)} in the new data, and values would be rounded or cut. "
+                    f"Nothing was written. {remedy}"
                 )
 
     def _fits(self, was: Column, now: Column) -> bool:

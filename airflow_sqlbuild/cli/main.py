@@ -1,4 +1,4 @@
-"""The `airflow-sqlbuild` command. Exits 0 on success, 1 if a node failed, 2 if nothing could run."""
+"""The `airflow-sqlbuild` command. It exits 1 if a node failed, and 2 if nothing could run."""
 
 import signal
 import sys

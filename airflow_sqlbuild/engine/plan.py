@@ -15,7 +15,7 @@ def selected_nodes(
     found = selector.nodes()
     if not found and selector.unmatched:
         raise ProjectError(" ".join(selector.unmatched))
-    entries = manifest.entries.items()
+    entries = [(key, entry) for key, entry in manifest.entries.items() if not entry.is_blank]
     return [
         k for k, e in entries if k in found and e.resource_type in resource_types
     ], selector.unmatched

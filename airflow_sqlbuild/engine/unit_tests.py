@@ -32,7 +32,7 @@ def run_unit_test(test: Scope, result: Result) -> None:
     ):
         raise ProjectError("the model is incremental. Set is_incremental under overrides: macros.")
     with result.timed("compile"):
-        ctes = {}
+        ctes: dict[str, str] = {}
         for given in spec["given"]:
             parent = _input_node(model, given["input"])
             stand_in = cte_relation(_cte_name(parent, ctes))

@@ -32,7 +32,7 @@ class Entry(Struct, array_like=True, gc=False):
     description: str
     color: str | None
     continues_on_error: bool
-    # A file with nothing in it. As in dbt, it is never selected.
+    # A file with nothing in it. As in dbt, it never runs.
     is_blank: bool
 
     @property

@@ -53,7 +53,7 @@ class Selector:
             reported = len(self.unmatched)
             found -= self._evaluate(parse_text(selection.exclude), "eager").nodes
             del self.unmatched[reported:]  # excluding what isn't there loses nothing
-        return {key for key in found if not self._manifest.entries[key].is_blank}
+        return found
 
     def _default_selector(self) -> str | None:
         if self._selection.select or self._selection.exclude:

@@ -152,7 +152,7 @@ def _columns(data: Located, version: Located | None) -> list[Located]:
     if version is None:
         return inherited
     listed = version.listed("columns")
-    rule = next((item for item in listed if "name" not in item), {})
+    rule: dict[str, Any] = next((item for item in listed if "name" not in item), {})
     own = [item for item in listed if "name" in item]
     wanted = rule.get("include", "all")
     dropped = {*as_list(rule.get("exclude")), *(column["name"] for column in own)}

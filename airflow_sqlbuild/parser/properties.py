@@ -84,7 +84,7 @@ class Declared:
 
     @cached_property
     def misspelling(self) -> str | None:
-        owners = [(self.data, _ENTRY_KEYS)]
+        owners: list[tuple[Located, tuple[str, ...]]] = []
         for table in (self.data, *self.data.named("tables")):
             owners += [(table, _ENTRY_KEYS), *((c, _COLUMN_KEYS) for c in table.named("columns"))]
         for owner, deciding in owners:

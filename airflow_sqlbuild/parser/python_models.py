@@ -19,7 +19,7 @@ def read_calls(scope: Scope) -> None:
             case ast.Call(func=ast.Attribute(ast.Name("dbt"), "ref" | "source" | "config" as name)):
                 try:
                     args = [ast.literal_eval(argument) for argument in call.args]
-                    kwargs = {item.arg: ast.literal_eval(item.value) for item in call.keywords}
+                    kwargs = {str(k.arg): ast.literal_eval(k.value) for k in call.keywords}
                 except ValueError:
                     cause = f"dbt.{name}() takes only literal values. Write them out."
                     raise ProjectError(cause, file, call.lineno) from None

@@ -116,7 +116,7 @@ class _Builder:
 
     def _scalar(self, event: Any) -> Any:
         tag = event.tag or _RESOLVER.resolve(yaml.ScalarNode, event.value, event.implicit)
-        if tag == _TEXT or tag == _MERGE or tag.endswith(":value"):
+        if tag in (_TEXT, _MERGE) or tag.endswith(":value"):
             return _MERGE_KEY if tag == _MERGE else event.value
         try:
             return SafeConstructor().construct_object(yaml.ScalarNode(tag, event.value))

@@ -94,8 +94,8 @@ class ProjectTasks:
         self.project.selected, unmatched = selected_nodes(manifest, selection, kinds)
         if all(manifest.entries[key].is_ephemeral for key in self.project.selected):
             raise ProjectError(
-                f"select={given.get('select')!r} and exclude={given.get('exclude')!r} leave nothing "
-                "to run. Try them with `airflow-sqlbuild ls`."
+                f"select={given.get('select')!r} and exclude={given.get('exclude')!r} leave "
+                "nothing to run. Try them with `airflow-sqlbuild ls`."
             )
         self._show([*manifest.warnings, *unmatched])
         return shape(manifest, self.project.selected, tests)

@@ -26,7 +26,7 @@ def gather(
     project: BoundProject, ti: Any, states: dict[str, str | None], stored: notes.Notes
 ) -> tuple[list[Result], notes.Notes]:
     """Return a result for every node, and the notes as all the tasks together left them."""
-    reported = {}
+    reported: dict[str, Result] = {}
     for task_id in dict.fromkeys(project.task_ids.values()):
         if states.get(task_id) in ("success", "failed"):
             handed = ti.xcom_pull(task_ids=task_id, key=KEY) or {}

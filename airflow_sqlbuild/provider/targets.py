@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from airflow.sdk import Connection
 from airflow.sdk.exceptions import AirflowNotFoundException
@@ -51,13 +51,13 @@ class Target(ABC):
             argument = "database=..." if key == "database" else f"fields={{{key!r}: ...}}"
             cause = "it doesn't exist" if isinstance(error, ProjectError) else type(error).__name__
             raise ProjectError(
-                f"the project reads target.{key}, and the connection {self.conn_id!r} can't tell it "
+                f"the project reads target.{key}, and the connection {self.conn_id!r} can't tell "
                 f"({cause}). Pass {argument} to {type(self).__name__}, or create the connection."
             ) from None
 
     def connection(self) -> Connection:
         try:
-            return Connection.get(self.conn_id)
+            return cast(Connection, Connection.get(self.conn_id))
         except AirflowNotFoundException:
             raise ProjectError(
                 f"there is no Airflow connection {self.conn_id!r}. Create a {self.type} connection "

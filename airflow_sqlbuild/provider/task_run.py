@@ -20,7 +20,7 @@ from airflow_sqlbuild.engine import hooks, notes
 from airflow_sqlbuild.engine.load import load_manifest
 from airflow_sqlbuild.engine.nodes import ensure_schema, is_worth_retrying, run_in_order
 from airflow_sqlbuild.engine.results import Result
-from airflow_sqlbuild.engine.session import Session
+from airflow_sqlbuild.engine.session import Outcome, Session
 from airflow_sqlbuild.engine.start import start_invocation
 from airflow_sqlbuild.errors import ProjectError, SqlBuildError, TransientError
 from airflow_sqlbuild.logs import log
@@ -141,7 +141,8 @@ class TaskRun:
             beside = self._bookkeeping(invocation)
             if other := take_turn(self._session(), beside, self._task, self._ti):
                 log.info("Waiting for the run %s, which is building this project.", other)
-                raise AirflowRescheduleException(datetime.now(UTC) + TURN_POLL)
+                later = datetime.now(UTC) + TURN_POLL
+                raise AirflowRescheduleException(later)  # type: ignore[no-untyped-call]
         return invocation, start.get("notes", {})
 
     def _invocation(self) -> Invocation:
@@ -183,14 +184,14 @@ class TaskRun:
         return relation
 
     def _restore_process_state(self, invocation: Invocation) -> None:
-        """Replaying the hooks keeps their credentials, as in ATTACH or CREATE SECRET, out of XCom."""
+        """Replaying the hooks keeps any credentials in their SQL out of XCom."""
         with self._session().restoring_process_state():
             replay = partial(hooks.run_project_hooks, invocation, START, self._session)
             for result in self._in_project(replay):
                 if result.error:
                     raise result.error
 
-    def _in_project(self, work: Callable[[], Any]) -> Any:
+    def _in_project(self, work: Callable[[], Outcome]) -> Outcome:
         # Projects name files from their own folder, which is where dbt is run.
         with chdir(self._project.project_dir):
             return self._session.interruptibly(work)

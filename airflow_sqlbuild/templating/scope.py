@@ -43,9 +43,9 @@ class Scope:
     """
 
     def __init__(self, invocation: Invocation, node: Node, connect: Connect | None = None) -> None:
-        self.invocation = invocation
-        self.record = node
-        self.capture = None if connect else Capture()
+        self.invocation: Invocation = invocation
+        self.record: Node = node
+        self.capture: Capture | None = None if connect else Capture()
         self.connect = connect
         self.values: dict[str, Any] = {}
         self.overrides = Overrides()

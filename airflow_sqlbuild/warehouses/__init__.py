@@ -2,6 +2,7 @@
 
 from functools import cache
 from importlib import import_module
+from typing import cast
 
 from airflow_sqlbuild.errors import ProjectError
 from airflow_sqlbuild.warehouses.base import Dialect
@@ -12,15 +13,12 @@ BUILT_IN = ("postgres", "duckdb")
 @cache
 def dialect_named(name: str) -> Dialect:
     """Find a warehouse by its profiles.yml `type`, without importing its driver."""
-    dialect: Dialect
     if name in BUILT_IN:
-        dialect = import_module(f"{__name__}.{name}").DIALECT
-        return dialect
+        return cast(Dialect, import_module(f"{__name__}.{name}").DIALECT)
     from importlib.metadata import entry_points
 
     for plugin in entry_points(group="airflow_sqlbuild.warehouses", name=name):
-        dialect = plugin.load()
-        return dialect
+        return cast(Dialect, plugin.load())
     raise ProjectError(
         f"the warehouse type {name!r} is not supported. Use {' or '.join(BUILT_IN)}."
     )

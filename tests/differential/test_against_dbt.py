@@ -133,4 +133,4 @@ def test_selections_match(tmp_path, duckdb_file):
     expected = dict(zip(commands, map(sorted, in_dbt(project, *commands)), strict=True))
     assert all(expected.values())
     ours = {command: sorted(project.run(f"{command} -q").split()) for command in commands}
-    assert ours == expected
+    assert {c: set(ours[c]) ^ set(expected[c]) for c in commands if ours[c] != expected[c]} == {}

@@ -129,8 +129,8 @@ class SeedColumn:
         if self._declared in ("date", "timestamp", "timestamptz"):
             if self._doubt and len(self._orders) > 1:
                 raise self._error(
-                    f"the date {self._doubt[0]!r} is ambiguous: nothing in the column tells whether "
-                    "the day or the month comes first. Write the dates as YYYY-MM-DD.",
+                    f"the date {self._doubt[0]!r} is ambiguous: nothing in the column tells "
+                    "whether the day or the month comes first. Write the dates as YYYY-MM-DD.",
                     self._doubt[1],
                 )
             return

@@ -198,7 +198,8 @@ class Swap:
             names = ", ".join(quote(name) for name, _ in new)
             script = (
                 f"{' '.join(added)} delete from {target.sql}; "
-                f"insert into {target.sql} ({names}) select {names} from {stage}; drop table {stage}"
+                f"insert into {target.sql} ({names}) select {names} from {stage}; "
+                f"drop table {stage}"
             )
         if script and not attempt(self._warehouse, partial(self._run, script)):
             log.info("Replaced %s in place, since another role owns a view on it.", target.sql)
