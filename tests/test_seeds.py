@@ -87,6 +87,7 @@ def test_declared_types(tmp_path, sql_type, values, loaded):
         "a\tb\r1234,5\tx\r",
         "Stock\nas of today\n\n a | b \n1234.5|x\n",
         '"Stock, by item",,\na,b,\n"1,234.5",x,\n',
+        "a, b\n1234.5, x\n",
         "a,b\n\n   \n1234.5,x\n\n",
     ],
 )
@@ -106,6 +107,7 @@ def test_delimiter_config_wins(tmp_path):
         ("a,b\n1,2\n3\n", "s.csv:3: this row has 1 values"),
         ("a,b\nx,y,z\np,q,r\n", "s.csv:2: this row has 3 values"),
         ('a,b\n"x\ny",2\n3,"open\n4,5\n', "s.csv:4: a quote opens here"),
+        ("Who,,What,\na,b,c,d\n1,2,3,4\n", "s.csv:1: 2 columns have no name"),
         ("a,b, a\n1,2,3\n", "s.csv:1: the header has a duplicate column, 'a'"),
         ("a\nx\ncafé\n".encode("latin-1"), "s.csv:3: the file is not UTF-8"),
         ("a\nx\n".encode("utf-16"), "s.csv:1: the file is not UTF-8"),

@@ -15,6 +15,12 @@ MAX_VALUES = 2_000_000
 _TEXT, _MERGE = "tag:yaml.org,2002:str", "tag:yaml.org,2002:merge"
 # Losing one of these changes nothing that is built or tested.
 _PROSE = {"description", "meta", "label", "docs", "owner", "version"}
+_ADVICE = {
+    "\t": "Indent with spaces, not tabs.",
+    "\u00a0": "Replace the no-break spaces there with plain ones.",
+    "```": "Remove the Markdown fence.",
+    "": "Check the indentation, and put quotes around values that start with '{{' or hold ': '.",
+}
 _RESOLVER: Any = Resolver()
 _MERGE_KEY, _NO_KEY = object(), object()
 
@@ -67,12 +73,10 @@ def load(text: str, file: str, warn: Callable[[ProjectError], object]) -> Locate
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         cause = " ".join(filter(None, (getattr(error, k, None) for k in ("problem", "context"))))
-        raise ProjectError(
-            f"the YAML is not valid: {cause or getattr(error, 'reason', error)}. Check the "
-            "indentation there, and put quotes around values that start with '{{' or hold ': '.",
-            file,
-            mark.line + 1 if mark else None,
-        ) from None
+        near = "".join(text.split("\n")[max(mark.line - 1, 0) : mark.line + 1]) if mark else ""
+        advice = next((advice for sign, advice in _ADVICE.items() if sign in near), "")
+        message = f"the YAML is not valid: {cause or getattr(error, 'reason', error)}. {advice}"
+        raise ProjectError(message, file, mark.line + 1 if mark else None) from None
     if not isinstance(document, Located | None):
         raise ProjectError("the file must be a mapping, with keys such as 'models:'.", file, 1)
     return document or Located(file)

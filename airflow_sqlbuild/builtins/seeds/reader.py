@@ -41,8 +41,13 @@ class SeedFile:
     def __init__(self, path: Path, shown: str, delimiter: str | None = None) -> None:
         self.path, self.shown = path, shown
         self.is_delimiter_given = bool(delimiter)
+        self._skips_spaces = False
         self.delimiter = delimiter or max(SEPARATORS, key=self._plausibility)
         sample = self._sample(self.delimiter)
+        # "a, b" all through the file, header included, is a way of writing the separator.
+        later_cells = [cell for _, cells in sample for cell in cells[1:]]
+        self._skips_spaces = all(cell.startswith(" ") for cell in later_cells) and bool(later_cells)
+        sample = self._sample(self.delimiter) if self._skips_spaces else sample
         if not (header := _find_header(sample, self.delimiter)):
             next(self._records(self.delimiter), None)  # a broken first line explains itself
             raise ProjectError("the file is empty. Give it at least a header line.", shown, 1)
@@ -93,6 +98,10 @@ class SeedFile:
             rows = (cells for line, cells in self._records(self.delimiter) if line > header.line)
             if not any(_filled(cells[last + 1 :]) for cells in rows):
                 names = names[: last + 1]
+        if names.count("") > 1:
+            message = f"{names.count('')} columns have no name. Give each one, on a single line."
+            raise ProjectError(message, self.shown, header.line)
+        # One unnamed column, such as a data frame's index, gets a letter, as in dbt.
         names = [name or chr(97 + i % 26) * (i // 26 + 1) for i, name in enumerate(names)]
         for name, count in Counter(names).items():
             if count > 1:
@@ -123,7 +132,8 @@ class SeedFile:
         line = 1
         try:
             with self.path.open(encoding="utf-8-sig") as file:
-                reader = csv.reader(self._checked(file), delimiter=delimiter, strict=True)
+                lines, skips = self._checked(file), self._skips_spaces
+                reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=skips, strict=True)
                 for cells in reader:
                     yield line, cells
                     line = reader.line_num + 1
