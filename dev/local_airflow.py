@@ -17,12 +17,14 @@ from urllib.parse import quote
 from dev.postgres_server import free_port
 
 
-def wait_for(condition: Callable[[], Any], what: str, seconds: float = 180) -> Any:
+def wait_for(
+    condition: Callable[[], Any], what: str, seconds: float = 180, every: float = 0.25
+) -> Any:
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"Gave up waiting for {what}.")
-        time.sleep(0.25)
+        time.sleep(every)
     return found
 
 
@@ -139,12 +141,12 @@ class Run:
         self.airflow, self.dag_id, self.run_id = airflow, dag_id, run_id
         self.path = f"dags/{dag_id}/dagRuns/{quote(run_id)}"
 
-    def wait(self, seconds: float = 300) -> str:
+    def wait(self, seconds: float = 300, every: float = 0.25) -> str:
         def final_state() -> str | None:
             state = self.airflow.api(self.path)["state"]
             return state if state in ("success", "failed") else None
 
-        return str(wait_for(final_state, f"a run of {self.dag_id} to end", seconds))
+        return str(wait_for(final_state, f"a run of {self.dag_id} to end", seconds, every))
 
     def tasks(self) -> dict[str, dict[str, Any]]:
         found: dict[str, dict[str, Any]] = {}

@@ -9,7 +9,6 @@ from typing import Any
 import msgspec
 
 from airflow_sqlbuild.engine.results import Result, timestamp
-from airflow_sqlbuild.manifest.graph import inverted
 from airflow_sqlbuild.manifest.shapes import SECTIONS
 from airflow_sqlbuild.secrets import scrub
 from airflow_sqlbuild.templating.invocation import Invocation
@@ -66,7 +65,7 @@ class Artifacts:
             groups=extras.groups,
             selectors={selector["name"]: selector for selector in extras.selectors},
             parent_map=parents,
-            child_map=inverted(parents),
+            child_map=manifest.children,
             group_map=groups,
         )
 

@@ -65,13 +65,20 @@ def run_in_order(
     """Run one task's nodes: any unit tests, the node that they precede, then its data tests."""
     results: list[Result] = []
     blocked = False
+    passed: dict[str, Result] | None = None
     for key in unique_ids:
         is_built = key.partition(".")[0] in BUILDABLE
         blocked = blocked or (is_built and any(result.failed for result in results))
         if blocked:
             results.append(Result(key, "skipped"))
             continue
-        results.append(run_node(invocation, key, session, attempt, journal if is_built else None))
+        if passed is None and key.startswith("test.") and key != unique_ids[-1]:
+            from airflow_sqlbuild.engine.screening import passing_tests
+
+            passed = passing_tests(invocation, unique_ids[len(results) :], session)
+        own_journal = journal if is_built else None
+        known = (passed or {}).get(key)
+        results.append(known or run_node(invocation, key, session, attempt, own_journal))
         blocked = results[-1].failed and (is_built or is_worth_retrying(results[-1]))
     return results
 

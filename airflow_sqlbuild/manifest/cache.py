@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Raw, Struct, msgpack
 
 from airflow_sqlbuild.manifest.files import Files
-from airflow_sqlbuild.manifest.inputs import Inputs, digest
+from airflow_sqlbuild.manifest.inputs import Inputs, Read, digest
 from airflow_sqlbuild.manifest.manifest import Manifest, Stored
 from airflow_sqlbuild.secrets import environment_secrets
 
@@ -23,21 +23,18 @@ class Parsed(Struct):
 
     places: list[str]
     files_digest: str
-    # (kind, name, digest) of each environment variable, flag and target field that was read.
-    reads: list[tuple[str, str, str]]
+    reads: list[Read]
     stored: Raw
 
     def manifest(self, project_dir: Path) -> Manifest:
-        return Manifest(msgpack.decode(self.stored, type=Stored), project_dir)
+        return Manifest(msgpack.decode(self.stored, type=Stored), project_dir, self.reads)
 
     def holds_for(self, inputs: Inputs) -> bool:
         # Files come first: a read that an edit has removed must not cost a connection lookup.
         files = Files(inputs.project_dir)
         for place in self.places:
             files.add(place)
-        return files.digest() == self.files_digest and all(
-            digest(inputs.read(kind, name)) == was for kind, name, was in self.reads
-        )
+        return files.digest() == self.files_digest and inputs.still_gives(self.reads)
 
 
 def read(inputs: Inputs) -> Manifest | None:

@@ -37,7 +37,13 @@ def run_order(
     Order survives through nodes that don't run. With `tests_block`, a test comes before every
     node that descends from all of its parents, and a unit test comes before its model.
     """
-    waits = {key: {*entry.parents, *entry.waits_for} for key, entry in entries.items()}
+    waits: dict[str, set[str]] = {}
+    unseen = list(selected)
+    while unseen:  # only ancestors matter, and a selection may be a sliver of the project
+        if (key := unseen.pop()) not in waits:
+            waits[key] = {*entries[key].parents, *entries[key].waits_for}
+            unseen += waits[key]
+    waits = dict(sorted(waits.items()))
     if tests_block:
         tests = [entries[key] for key in selected if entries[key].resource_type in TESTS]
         _add_data_tests(waits, entries, [test for test in tests if test.resource_type == "test"])
@@ -65,7 +71,7 @@ def _add_data_tests(
     waits: dict[str, set[str]], entries: Mapping[str, Entry], tests: list[Entry]
 ) -> None:
     in_warehouse = BUILDABLE | {"source"}
-    built = {key: e.parents for key, e in entries.items() if e.resource_type in in_warehouse}
+    built = {k: entries[k].parents for k in waits if entries[k].resource_type in in_warehouse}
     built = {
         key: [parent for parent in parents if parent in built] for key, parents in built.items()
     }

@@ -12,6 +12,9 @@ from typing import Any
 from airflow_sqlbuild.manifest.values import plain
 from airflow_sqlbuild.version import __version__
 
+# The kind, name and digest of an environment variable, flag or target field that a parse read.
+Read = tuple[str, str, str]
+
 DEFAULT_FLAGS: dict[str, Any] = {
     "WHICH": "build",
     "FULL_REFRESH": False,
@@ -70,6 +73,9 @@ class Inputs:
         if kind == "flag":
             return self.flags.get(name, DEFAULT_FLAGS.get(name))
         return self.target.get(name)
+
+    def still_gives(self, reads: list[Read]) -> bool:
+        return all(digest(self.read(kind, name)) == was for kind, name, was in reads)
 
     @cached_property
     def _dotenv(self) -> dict[str, str | None]:

@@ -9,6 +9,8 @@ from typing import Any
 from msgspec import Raw, Struct, msgpack
 
 from airflow_sqlbuild.errors import ProjectError, did_you_mean
+from airflow_sqlbuild.manifest.graph import inverted
+from airflow_sqlbuild.manifest.inputs import Read
 from airflow_sqlbuild.manifest.nodes import REFABLE, Entry, Macro, Node, Package
 from airflow_sqlbuild.manifest.values import revive
 
@@ -94,7 +96,8 @@ class Names:
 
 
 class Manifest:
-    def __init__(self, stored: Stored, project_dir: Path) -> None:
+    def __init__(self, stored: Stored, project_dir: Path, reads: list[Read]) -> None:
+        self.reads = reads
         self.project_dir = project_dir
         self.entries = {entry.unique_id: entry for entry in stored.entries}
         self.packages = {package.name: package for package in stored.packages}
@@ -114,6 +117,14 @@ class Manifest:
         """Return the `on-run-start` or `on-run-end` hooks, in running order."""
         entries = self.entries.values()
         return [e for e in entries if e.resource_type == "operation" and when in e.tags]
+
+    @cached_property
+    def parents(self) -> dict[str, list[str]]:
+        return {key: entry.parents for key, entry in self.entries.items()}
+
+    @cached_property
+    def children(self) -> dict[str, list[str]]:
+        return inverted(self.parents)
 
     @cached_property
     def names(self) -> Names:

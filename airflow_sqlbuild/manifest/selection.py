@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 
 from airflow_sqlbuild.errors import ProjectError, did_you_mean
-from airflow_sqlbuild.manifest.graph import inverted, reachable
+from airflow_sqlbuild.manifest.graph import reachable
 from airflow_sqlbuild.manifest.manifest import Manifest
 from airflow_sqlbuild.manifest.methods import matcher
 from airflow_sqlbuild.manifest.nodes import TESTS
@@ -95,14 +95,14 @@ class Selector:
             names = {e.name for e in entries.values()} if criterion.method == "fqn" else ()
             advice = did_you_mean(criterion.value, names)
             self.unmatched.append(f"The selector '{criterion}' matches no node.{advice}")
-        nodes = matched | reachable(self._parents, matched, criterion.up)
-        nodes |= reachable(self._children, matched, criterion.down)
+        nodes = matched | reachable(self._manifest.parents, matched, criterion.up)
+        nodes |= reachable(self._manifest.children, matched, criterion.down)
         if criterion.childrens_parents:
-            nodes |= reachable(self._children, matched)
-            nodes |= reachable(self._parents, nodes)
+            nodes |= reachable(self._manifest.children, matched)
+            nodes |= reachable(self._manifest.parents, nodes)
         if indirect == "empty" or criterion.method == "selector":
             return _Found(nodes, set())
-        children = reachable(self._children, nodes, 1)
+        children = reachable(self._manifest.children, nodes, 1)
         tests = {key for key in children if entries[key].resource_type in TESTS}
         if indirect == "eager":
             return _Found(nodes | tests, set())
@@ -114,14 +114,6 @@ class Selector:
         available = nodes
         if indirect == "buildable":
             sources = {k for k, e in self._manifest.entries.items() if e.resource_type == "source"}
-            available = nodes | reachable(self._parents, nodes) | sources
-        ready = {test for test in tests if available.issuperset(self._parents[test])}
+            available = nodes | reachable(self._manifest.parents, nodes) | sources
+        ready = {test for test in tests if available.issuperset(self._manifest.parents[test])}
         return _Found(nodes | ready, tests - ready)
-
-    @cached_property
-    def _parents(self) -> dict[str, list[str]]:
-        return {key: entry.parents for key, entry in self._manifest.entries.items()}
-
-    @cached_property
-    def _children(self) -> dict[str, list[str]]:
-        return inverted(self._parents)

@@ -1,7 +1,7 @@
 """Users' values as data that a cache or an XCom can hold."""
 
 from collections.abc import Callable, Mapping
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -11,6 +11,7 @@ _REVIVERS: dict[str, Callable[[Any], Any]] = {
     "date": date.fromisoformat,
     "datetime": datetime.fromisoformat,
     "time": time.fromisoformat,
+    "timedelta": lambda seconds: timedelta(seconds=float(seconds)),
     "Decimal": Decimal,
 }
 
@@ -38,7 +39,8 @@ def plain(value: Any, other: Callable[[Any], Any] = str) -> Any:
 def tagged(value: Any) -> Any:
     """Spell a date or a decimal so that `revive` brings it back; anything else becomes text."""
     kind = type(value).__name__
-    return {TAG: kind, "value": str(value)} if kind in _REVIVERS else str(value)
+    text = str(value.total_seconds() if isinstance(value, timedelta) else value)
+    return {TAG: kind, "value": text} if kind in _REVIVERS else text
 
 
 def revive(value: Any, revivers: Mapping[str, Callable[[Any], Any]] | None = None) -> Any:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NotRequired, TypedDict, Unpack
 
 from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.sdk import BaseOperator, TaskGroup
+from airflow.sdk import BaseOperator, TaskGroup, TriggerRule
 
 from airflow_sqlbuild.engine.plan import selected_nodes
 from airflow_sqlbuild.errors import ProjectError
@@ -16,9 +16,10 @@ from airflow_sqlbuild.manifest.nodes import BUILDABLE, TESTS, Entry
 from airflow_sqlbuild.manifest.selection import Selection
 from airflow_sqlbuild.manifest.values import as_list
 from airflow_sqlbuild.provider import internals, naming
+from airflow_sqlbuild.provider.internals import deferral
 from airflow_sqlbuild.provider.operators import OPERATORS, SqlBuildHookOperator
 from airflow_sqlbuild.provider.project import BoundProject
-from airflow_sqlbuild.provider.shaping import END, START, Step, shape
+from airflow_sqlbuild.provider.shaping import END, START, Step, steps_for, wire
 from airflow_sqlbuild.provider.targets import Target
 
 _COLOUR = re.compile(r"#[0-9a-fA-F]{3}(?:[0-9a-fA-F]{3})?|[a-zA-Z]+")
@@ -60,18 +61,49 @@ class ProjectTasks:
             given["target"],
             given.get("vars"),
             given.get("full_refresh", False),
+            group.dag,
             given.get("exclusive", True),
         )
-        steps = self._plan(given)
-        self._tasks = self._make_tasks(steps)
-        for key, step in steps.items():
+        self._tests = given.get("tests", "each")
+        self._select(given)
+        self._steps = steps_for(project.manifest, project.selected, self._tests)
+        self._sizes = Counter(step.owner.unique_id for step in self._steps.values() if step.owner)
+        self._tasks: dict[str, BaseOperator] = {}
+        self._groups: dict[str, TaskGroup] = {}
+        prefix = group.child_id("")
+        for key, step in self._steps.items():
+            if key in (START, END):
+                project.hook_task_ids[key] = prefix + key
+            else:
+                project.task_ids.update(dict.fromkeys(step.unique_ids, prefix + key))
+        if running := internals.running_task(group.dag):
+            own = (
+                self._steps.get(running.removeprefix(prefix))
+                if running.startswith(prefix)
+                else None
+            )
+            deferral.defer(group, lambda: own and self._add(own), self._build)
+        else:
+            self._build()
+
+    def _build(self) -> list[str]:
+        wire(self.project.manifest, self._steps, self._tests)
+        is_weighted = not self._defaults.keys().isdisjoint(("weight_rule", "priority_weight"))
+        order = []
+        for _, step in sorted(self._steps.items()):
+            # The user's trigger rule is the whole group's, so only its first tasks take it.
+            settings: dict[str, Any] = {}
+            if not step.is_entrance or step.upstream:
+                settings["trigger_rule"] = TriggerRule(step.trigger_rule)
+            if not is_weighted:
+                settings["priority_weight"] = step.height
+            order += [self._add(step, **settings).task_id, self._place(step)[0].node_id]
+        for key, step in self._steps.items():
             internals.connect([self._tasks[parent] for parent in step.upstream], self._tasks[key])
-            if key not in (START, END):
-                project.task_ids.update(dict.fromkeys(step.unique_ids, self._tasks[key].task_id))
-        self.entrances = [self._tasks[key] for key, step in steps.items() if step.is_entrance]
-        project.label = group.group_id or ""
-        project.start_task_id = self._tasks[START].task_id if START in steps else None
-        project.has_end_task = END in steps
+        return order
+
+    def entrances(self) -> list[BaseOperator]:
+        return [self._tasks[key] for key, step in self._steps.items() if step.is_entrance]
 
     def task_for(self, name: str) -> BaseOperator:
         try:
@@ -81,8 +113,8 @@ class ProjectTasks:
         task: Any = self._group.dag.task_dict[self.project.task_ids[entry.unique_id]]
         return task  # type: ignore[no-any-return]
 
-    def _plan(self, given: ProjectArguments) -> dict[str, Step]:
-        manifest, tests = self.project.manifest, given.get("tests", "each")
+    def _select(self, given: ProjectArguments) -> None:
+        manifest, tests = self.project.manifest, self._tests
         selection = Selection(
             as_list(given.get("select")),
             as_list(given.get("exclude")),
@@ -98,7 +130,6 @@ class ProjectTasks:
                 "nothing to run. Try them with `airflow-sqlbuild ls`."
             )
         self._show([*manifest.warnings, *unmatched])
-        return shape(manifest, self.project.selected, tests)
 
     def _show(self, warnings: list[str]) -> None:
         """A provider can't add to Airflow's own DAG warnings, so these go into the DAG's docs."""
@@ -112,37 +143,36 @@ class ProjectTasks:
             for text in new if internals.running_task(dag) is None else ():
                 log.warning("%s", text)
 
-    def _make_tasks(self, steps: dict[str, Step]) -> dict[str, BaseOperator]:
-        root = self.project.manifest.root.name
-        sizes = Counter(step.owner.unique_id for step in steps.values() if step.owner)
-        groups: dict[str, TaskGroup] = {}
-        tasks = {}
-        for key, step in steps.items():
-            parent, name = self._group, key
-            # A node with no tests needs no group of its own. Its task's id is the same either way.
-            if step.owner and sizes[step.owner.unique_id] > 1:
-                stem = naming.stem(step.owner, root)
-                if stem not in groups:
-                    groups[stem] = TaskGroup(
-                        stem,
-                        group_display_name=naming.label(step.owner),
-                        parent_group=self._group,
-                        dag=self._group.dag,
-                        ui_color=self._colour(step.owner),
-                    )
-                parent, name = groups[stem], key.removeprefix(f"{stem}.")
-            tasks[key] = self._make_task(step, name, parent)
-        return tasks
+    def _add(self, step: Step, **settings: Any) -> BaseOperator:
+        if task := self._tasks.get(step.id):  # built early, as the one that this process runs
+            for name, value in settings.items():
+                setattr(task, name, value)
+        else:
+            self._tasks[step.id] = task = self._make_task(step, settings)
+        return task
 
-    def _make_task(self, step: Step, name: str, parent: TaskGroup) -> BaseOperator:
-        settings: dict[str, Any] = {"task_id": name, "task_display_name": step.label}
+    def _place(self, step: Step) -> tuple[TaskGroup, str]:
+        """A node with no tests needs no group of its own. Its task's id is the same either way."""
+        if not step.owner or self._sizes[step.owner.unique_id] < 2:
+            return self._group, step.id
+        stem, _, name = step.id.partition(".")
+        if stem not in self._groups:
+            self._groups[stem] = TaskGroup(
+                stem,
+                group_display_name=naming.label(step.owner),
+                parent_group=self._group,
+                dag=self._group.dag,
+                ui_color=self._colour(step.owner),
+            )
+        return self._groups[stem], name
+
+    def _make_task(self, step: Step, settings: dict[str, Any]) -> BaseOperator:
+        parent, name = self._place(step)
+        settings |= {"task_id": name, "task_display_name": step.label}
         settings |= {"task_group": parent, "dag": self._group.dag}
-        # The user's trigger rule is the whole group's, so only its first tasks take it.
-        if not step.is_entrance or step.upstream:
-            settings["trigger_rule"] = step.trigger_rule
         if self._defaults.keys().isdisjoint(("weight_rule", "priority_weight")):
             # Airflow's default walks every task's descendants, which is slow in a large DAG.
-            settings |= {"weight_rule": "absolute", "priority_weight": step.height}
+            settings["weight_rule"] = "absolute"
         if step.entry is None:
             return EmptyOperator(**settings)
         operator = OPERATORS.get(step.entry.resource_type, SqlBuildHookOperator)

@@ -41,4 +41,6 @@ class SqlBuildTaskGroup(TaskGroup):
     def get_roots(self) -> Generator[BaseOperator, None, None]:
         # Children of an `on_error: continue` root must still wait for what precedes the group.
         roots = {task.task_id: task for task in super().get_roots()}
-        yield from (roots | {task.task_id: task for task in self._project_tasks.entrances}).values()
+        yield from (
+            roots | {task.task_id: task for task in self._project_tasks.entrances()}
+        ).values()

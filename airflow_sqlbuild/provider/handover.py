@@ -5,20 +5,21 @@ from typing import Any
 from airflow_sqlbuild.engine import notes
 from airflow_sqlbuild.engine.results import Result
 from airflow_sqlbuild.provider.project import BoundProject
+from airflow_sqlbuild.provider.shaping import START
 
 KEY = "sqlbuild_handover"
 
 
 def from_start(project: BoundProject, ti: Any) -> dict[str, Any]:
     """Return what the start hooks left: `notes`, and whether they set up `process_state`."""
-    if project.start_task_id in (None, ti.task_id):
+    if (start := project.hook_task_ids.get(START)) in (None, ti.task_id):
         return {}
-    return ti.xcom_pull(task_ids=project.start_task_id, key=KEY) or {}
+    return ti.xcom_pull(task_ids=start, key=KEY) or {}
 
 
 def node_states(project: BoundProject, ti: Any) -> dict[str, str | None]:
     states = ti.get_task_states(ti.dag_id, run_ids=[ti.run_id]).get(ti.run_id, {})
-    own = {*project.task_ids.values(), project.start_task_id}
+    own = {*project.task_ids.values(), project.hook_task_ids.get(START)}
     return {task_id: state for task_id, state in states.items() if task_id in own}
 
 

@@ -50,9 +50,10 @@ class SqlBuildOperator(BaseOperator):
         if bound_project is None:
             if node is None or project_dir is None or target is None:
                 raise TypeError(f"{type(self).__name__} needs node, project_dir and target.")
-            bound_project = BoundProject(project_dir, target, vars, full_refresh, exclusive=False)
-            bound_project.label = self.task_id
+            dag = self.get_dag()
+            bound_project = BoundProject(project_dir, target, vars, full_refresh, dag, False)
             unique_ids = bound_project.selected = [self._find(bound_project, node)]
+            bound_project.task_ids = {unique_ids[0]: self.task_id}
         self.bound_project = bound_project
         # In running order. There are several where tests share a task.
         self.unique_ids = list(unique_ids)

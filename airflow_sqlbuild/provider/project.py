@@ -3,13 +3,16 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
+
+from airflow.sdk import DAG
 
 from airflow_sqlbuild.engine.load import load_manifest
 from airflow_sqlbuild.errors import ProjectError, did_you_mean
 from airflow_sqlbuild.manifest.inputs import Inputs
 from airflow_sqlbuild.manifest.manifest import Manifest
 from airflow_sqlbuild.manifest.nodes import Entry
+from airflow_sqlbuild.provider import internals
 from airflow_sqlbuild.provider.targets import Target
 
 
@@ -20,7 +23,8 @@ class BoundProject:
         target: Target,
         vars: Mapping[str, Any] | None,
         full_refresh: bool | str,
-        exclusive: bool = True,
+        dag: DAG | None,
+        exclusive: bool,
     ) -> None:
         self.project_dir = Path(project_dir).resolve()
         self.target = target
@@ -28,14 +32,14 @@ class BoundProject:
         self.fixed_vars = {name: v for name, v in (vars or {}).items() if not _is_templated(v)}
         self.full_refresh = full_refresh
         self.exclusive = exclusive
-        self.manifest: Manifest = load_manifest(self.inputs(full_refresh is True))
+        self.manifest = _load_once(self.inputs(full_refresh is True), dag)
         # Filled in by the group, if there is one.
-        self.label = ""
         self.warnings: list[str] = []
         self.selected: list[str] = []
         self.task_ids: dict[str, str] = {}
-        self.start_task_id: str | None = None
-        self.has_end_task = False
+        self.hook_task_ids: dict[str, str] = {}
+        if dag:
+            projects_of(dag).append(self)
 
     def inputs(self, full_refresh: bool) -> Inputs:
         return Inputs(
@@ -67,6 +71,18 @@ class BoundProject:
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self  # Airflow copies tasks freely, and this is large
+
+
+def projects_of(dag: DAG) -> list[BoundProject]:
+    return cast(list[BoundProject], vars(dag).setdefault("_sqlbuild_projects", []))
+
+
+def _load_once(inputs: Inputs, dag: DAG | None) -> Manifest:
+    """However many groups a DAG file makes of a project, its files are read once."""
+    loaded = internals.dag_file_state(dag).setdefault((inputs.project_dir, inputs.key()), [])
+    if not (manifest := next((m for m in loaded if inputs.still_gives(m.reads)), None)):
+        loaded.append(manifest := load_manifest(inputs))
+    return cast(Manifest, manifest)
 
 
 def _is_templated(value: Any) -> bool:

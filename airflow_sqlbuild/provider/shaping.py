@@ -12,9 +12,11 @@ from airflow_sqlbuild.provider import naming
 
 TEST_MODES = ("each", "per_model", "inline", "after_all", "none")
 START, END, DONE = "on-run-start", "on-run-end", "all-done"
+# Within one task, unit tests come before their model, and data tests after it.
+_TURNS = {"unit_test": 0, "test": 2}
 
 
-@dataclass
+@dataclass(slots=True)
 class Step:
     """One task to be."""
 
@@ -33,28 +35,36 @@ class Step:
     height: int = 1
 
 
-def shape(manifest: Manifest, selected: Collection[str], tests: str) -> dict[str, Step]:
+def steps_for(manifest: Manifest, selected: Collection[str], tests: str) -> dict[str, Step]:
+    """Give each node to a task. This is all that a task's own process needs."""
     if tests not in TEST_MODES:
         advice = did_you_mean(tests, TEST_MODES, f"Use one of: {', '.join(TEST_MODES)}.")
         raise ProjectError(f"tests={tests!r} is not a mode.{advice}")
-    entries = manifest.entries
-    running = {key for key in selected if not entries[key].is_ephemeral}
-    order = run_order(entries, running, tests_block=tests != "after_all")
+    entries = [entry for key in selected if not (entry := manifest.entries[key]).is_ephemeral]
+    running = {entry.unique_id for entry in entries}
     steps: dict[str, Step] = {}
-    step_of: dict[str, str] = {}
-    for key in order:
-        step = _step_for(manifest, entries[key], tests, running)
-        steps.setdefault(step.id, step).unique_ids.append(key)
-        step_of[key] = step.id
-    for key, parents in order.items():
-        steps[step_of[key]].upstream.update(step_of[parent] for parent in parents)
-        steps[step_of[key]].upstream.discard(step_of[key])
+    for entry in sorted(entries, key=lambda entry: _TURNS.get(entry.resource_type, 1)):
+        step = _step_for(manifest, entry, tests, running)
+        steps.setdefault(step.id, step).unique_ids.append(entry.unique_id)
+    for when in (START, END):
+        if hooks := manifest.hooks(when):
+            steps[when] = Step(when, when, hooks[0], None, [hook.unique_id for hook in hooks])
+    return steps
+
+
+def wire(manifest: Manifest, steps: dict[str, Step], tests: str) -> None:
+    """Put the steps in order, adding whatever it takes for them to behave like one task."""
+    hooks = {when: steps.pop(when) for when in (START, END) if when in steps}
+    step_of = {key: step for step in steps.values() for key in step.unique_ids}
+    for key, parents in run_order(manifest.entries, step_of, tests != "after_all").items():
+        step = step_of[key]
+        step.upstream.update(step_of[parent].id for parent in parents)
+        step.upstream.discard(step.id)
     if last := steps.get("all-tests"):
         last.upstream = _leaves({k: step for k, step in steps.items() if step is not last})
-    tolerant = {step_of[key] for key in running if entries[key].continues_on_error}
-    _add_ends(manifest, steps, tolerant)
+    tolerant = {step.id for k, step in step_of.items() if manifest.entries[k].continues_on_error}
+    _add_ends(steps, hooks, tolerant)
     _measure(steps)
-    return dict(sorted(steps.items()))
 
 
 def _step_for(manifest: Manifest, entry: Entry, tests: str, running: set[str]) -> Step:
@@ -81,25 +91,25 @@ def _leaves(steps: dict[str, Step]) -> set[str]:
     return set(steps).difference(*(step.upstream for step in steps.values()))
 
 
-def _add_ends(manifest: Manifest, steps: dict[str, Step], tolerant: set[str]) -> None:
-    """Add the hooks, and whatever it takes for the group to behave like one task."""
+def _add_ends(steps: dict[str, Step], hooks: dict[str, Step], tolerant: set[str]) -> None:
     node_steps, leaves = set(steps), _leaves(steps)
     for step in steps.values():
         step.is_entrance = not step.upstream
     if tolerant:
         _let_children_continue(steps, tolerant)
-    if hooks := manifest.hooks(START):
+    if START in hooks:
         for step in steps.values():
             step.upstream |= {START} if step.is_entrance else set()
             step.is_entrance = False
-        steps[START] = Step(START, START, hooks[0], None, _ids(hooks), is_entrance=True)
-    if hooks := manifest.hooks(END):
+        hooks[START].is_entrance = True
+    if END in hooks:
         # After every node, since a leaf counts as done as soon as any one ancestor has failed.
-        steps[END] = Step(END, END, hooks[0], None, _ids(hooks), node_steps, "all_done")
-    if hooks or tolerant:
+        hooks[END].upstream, hooks[END].trigger_rule = node_steps, "all_done"
+    steps.update(hooks)
+    if END in hooks or tolerant:
         # A run is as red as its leaves, and these tasks would hide a failure above them.
         steps[DONE] = Step(
-            DONE, "all done", None, upstream=leaves | tolerant | ({END} & set(steps))
+            DONE, "all done", None, upstream=leaves | tolerant | (hooks.keys() & {END})
         )
 
 
@@ -115,10 +125,6 @@ def _let_children_continue(steps: dict[str, Step], tolerant: set[str]) -> None:
         steps[f"{key}-ended"] = Step(
             f"{key}-ended", "ended", None, steps[key].owner, [], {key}, "none_skipped"
         )
-
-
-def _ids(entries: list[Entry]) -> list[str]:
-    return [entry.unique_id for entry in entries]
 
 
 def _measure(steps: dict[str, Step]) -> None:

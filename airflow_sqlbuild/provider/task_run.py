@@ -72,14 +72,14 @@ class TaskRun:
         return value
 
     def _run(self) -> list[Result]:
-        if not self._task.upstream_task_ids & {*self._project.task_ids.values()}:
-            for warning in self._project.warnings:
+        if not self._project.manifest.entries[self._task.unique_ids[0]].parents:
+            for warning in self._project.warnings:  # in the first tasks' logs only
                 log.warning("%s", warning)
         if not isinstance(self._task, SqlBuildHookOperator):
             return self._run_nodes()
         return (
             self._run_start()
-            if self._ti.task_id == self._project.start_task_id
+            if self._ti.task_id == self._project.hook_task_ids.get(START)
             else self._run_end()
         )
 
@@ -92,7 +92,7 @@ class TaskRun:
             self._session.close()
             self._read_only = False  # this test writes after all, so it needs the file to itself
             return self._run_nodes()
-        if self._project.has_end_task:
+        if END in self._project.hook_task_ids:
             changed = notes.changes(start, notes.exported(invocation))
             fields = [r.summary() | {"compiled_code": r.compiled_code} for r in results]
             self._hand_over(results=fields, notes=changed)

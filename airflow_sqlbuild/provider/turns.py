@@ -7,10 +7,10 @@ that one still has work to do.
 """
 
 import json
-from collections import defaultdict
 from typing import Any
 
 from airflow_sqlbuild.provider.operators import SqlBuildOperator
+from airflow_sqlbuild.provider.project import projects_of
 from airflow_sqlbuild.warehouses.base import Warehouse
 from airflow_sqlbuild.warehouses.relation import Relation
 from airflow_sqlbuild.warehouses.sqltext import literal
@@ -46,13 +46,12 @@ def take_turn(
 
 def _task_groups(task: SqlBuildOperator) -> list[list[str]]:
     """Return the task ids of each of the DAG's groups that builds this project in this place."""
-    own, groups = task.bound_project, defaultdict(list)
-    for other in task.dag.tasks:
-        if isinstance(other, SqlBuildOperator):
-            theirs = other.bound_project
-            if (theirs.manifest.root.name, theirs.target) == (own.manifest.root.name, own.target):
-                groups[theirs.label].append(other.task_id)
-    return list(groups.values())
+    own = task.bound_project
+    return [
+        [*dict.fromkeys(other.task_ids.values()), *other.hook_task_ids.values()]
+        for other in projects_of(task.dag)
+        if (other.manifest.root.name, other.target) == (own.manifest.root.name, own.target)
+    ]
 
 
 def _is_under_way(ti: Any, dag_id: str, run_id: str, groups: list[list[str]]) -> bool:

@@ -1,6 +1,9 @@
-"""All that we rely on beyond Airflow's public interface. Each has a test against the public way."""
+"""What we rely on beyond Airflow's public interface. Each use has a test against the public way."""
 
+import sys
 from collections.abc import Iterable
+from traceback import walk_stack
+from typing import Any
 
 from airflow.sdk import DAG, BaseOperator, get_parsing_context
 
@@ -16,3 +19,11 @@ def running_task(dag: DAG) -> str | None:
     """Return the task of this DAG that this process was started to run, if it was."""
     context = get_parsing_context()
     return context.task_id if context.dag_id == dag.dag_id else None
+
+
+def dag_file_state(dag: DAG | None) -> dict[Any, Any]:
+    """Return a place that lasts as long as this execution of the DAG file, or else as the DAG."""
+    spaces = (frame.f_globals for frame, _ in walk_stack(sys._getframe()))
+    own = (space for space in spaces if space.get("__name__", "").startswith("unusual_prefix_"))
+    state: dict[Any, Any] = next(own, vars(dag) if dag else {}).setdefault("_sqlbuild_state", {})
+    return state

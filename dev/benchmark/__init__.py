@@ -1,0 +1,1 @@
+"""Ratios against bare Airflow, Cosmos and dbt-core, all from one run."""

@@ -1,0 +1,129 @@
+"""The command line against dbt's."""
+
+import random
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from dev.benchmark.bench import Bench, typical
+from dev.benchmark.projects import PROJECT, seed_csv, write_files
+
+WAREHOUSES = ("postgres", "duckdb")
+
+
+def compare(
+    bench: Bench,
+    work: str,
+    project: Path,
+    arguments: str,
+    target: float | None,
+    before: Callable[[str], object] = str,
+    times: int = 3,
+) -> None:
+    def once(engine: str) -> float:
+        before(engine)
+        return bench.command(engine, project, arguments).seconds
+
+    ours, theirs = typical(lambda: once("ours"), times), typical(lambda: once("dbt"), min(times, 1))
+    bench.faster(work, ours, "dbt", theirs, target)
+
+
+def forget(project: Path) -> Callable[[str], None]:
+    return lambda engine: shutil.rmtree(project / "target", ignore_errors=True)
+
+
+def small_project(bench: Bench, name: str, files: dict[str, str]) -> Path:
+    head = PROJECT.partition("vars:")[0]
+    write_files(bench.home / name, {"dbt_project.yml": head, **files})
+    for engine in bench.engines:
+        bench.command(engine, bench.home / name, "parse")
+    return bench.home / name
+
+
+def parsing(bench: Bench) -> None:
+    project = bench.project(1000)
+    for engine in bench.engines:  # so that neither pays for compiling its bytecode
+        bench.command(engine, bench.project(20), "parse")
+    compare(bench, "Cold parse, 1,000 models", project, "parse", 6, forget(project))
+    bench.command("ours", project, "parse")
+    compare(bench, "`ls`, nothing changed", project, "ls", 15)
+    model = next(project.glob("models/marts/*/*.sql"))
+
+    def edit(engine: str) -> None:
+        model.write_text(f"{model.read_text()}\n-- edited")
+
+    compare(bench, "Parse after one model changed", project, "parse", 15, edit)
+    if extra := bench.extra_project:
+        compare(
+            bench, f"Cold parse, {extra.parent.name}", extra, "parse -t duckdb", 4, forget(extra), 1
+        )
+
+
+def building(bench: Bench) -> None:
+    project = bench.project(100)
+    for kind in WAREHOUSES:
+
+        def prepare(engine: str, kind: str = kind) -> None:
+            bench.new_warehouses()
+            bench.command(engine, project, f"parse -t {kind}")
+
+        compare(bench, f"`build`, 100 models, {kind}", project, f"build -t {kind}", 4, prepare)
+
+
+def seeding(bench: Bench) -> None:
+    rows = seed_csv(200_000, random.Random(bench.seed))
+    project = small_project(bench, "seed", {"seeds/large.csv": rows})
+    for kind, target in zip(WAREHOUSES, (30, 5), strict=True):
+        work = f"A 200,000-row seed, {kind}"
+        compare(bench, work, project, f"seed -t {kind}", target, lambda _: bench.new_warehouses())
+
+
+def feature_project(bench: Bench) -> Path:
+    select = "select * from {{ source('raw', 'events') }}"
+    keyed = "materialized='incremental', unique_key='id', incremental_strategy"
+    batches = "event_time='seen', batch_size='day', begin='2026-01-01'"
+    files = {
+        "models/append.sql": "{{ config(materialized='incremental') }}" + select,
+        "models/delete_insert.sql": f"{{{{ config({keyed}='delete+insert') }}}} {select}",
+        "models/merge.sql": f"{{{{ config({keyed}='merge') }}}} {select}",
+        "models/microbatch.sql": f"{{{{ config({keyed}='microbatch', {batches}) }}}} {select}",
+        "models/unit_test.sql": select,
+        "models/p.yml": """
+sources: [{name: raw, tables: [{name: events, config: {event_time: seen}}]}]
+unit_tests:
+  - name: same_rows
+    model: unit_test
+    given: [{input: "source('raw', 'events')", rows: [{id: 1}]}]
+    expect: {rows: [{id: 1}]}
+""",
+        "snapshots/s.yml": """
+snapshots:
+  - name: snapshot
+    relation: source('raw', 'events')
+    config: {unique_key: id, strategy: check, check_cols: all}
+""",
+    }
+    return small_project(bench, "features", files)
+
+
+def features(bench: Bench) -> None:
+    """Each kind of node on its second run, over a small and a large source."""
+    project = feature_project(bench)
+    window = "--event-time-start 2026-01-01 --event-time-end 2026-01-04"
+    for rows in (1000, 500_000):
+        for name in ("append", "delete_insert", "merge", "microbatch", "snapshot", "unit_test"):
+            arguments = f"build -s {name} {window}"
+
+            def prepare(engine: str, rows: int = rows, arguments: str = arguments) -> None:
+                bench.new_warehouses()
+                bench.sql(events_sql(rows))
+                bench.command("ours", project, arguments)
+                bench.sql("update raw.events set amount = -1 where id % 10 = 0; analyze")
+
+            compare(bench, f"{name}, {rows:,} rows", project, arguments, None, prepare, 1)
+
+
+def events_sql(rows: int) -> str:
+    return f"""create schema raw; create table raw.events as
+        select n as id, n % 1000 as amount, md5(n::text) as note, date '2026-01-01' + n % 3 as seen
+        from generate_series(1, {rows}) n"""

@@ -1,0 +1,189 @@
+"""Our DAGs against bare tasks and Cosmos, under a real scheduler with Airflow's defaults."""
+
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from statistics import median
+from uuid import uuid4
+
+from dev.benchmark import dags
+from dev.benchmark.bench import OUR_BIN, Bench, Usage, measured, typical
+from dev.benchmark.command_line import forget, small_project
+from dev.benchmark.projects import write_files
+from dev.local_airflow import LocalAirflow, wait_for
+
+# Holds back every task but the probe, without a DAG file having to know.
+_ONLY_PROBES = """\
+def task_policy(task):
+    if "probe" not in task.task_id:
+        task.pool = "closed"
+"""
+_TIMED_IMPORT = """\
+import runpy, sys, time
+import airflow.sdk.execution_time.task_runner
+from airflow.sdk import DAG, BaseOperator
+began = time.perf_counter()
+runpy.run_path(sys.argv[1])
+print("SECONDS", time.perf_counter() - began)
+"""
+
+
+@contextmanager
+def airflow_with(bench: Bench, bin_dir: Path, policy: str = "") -> Iterator[LocalAirflow]:
+    home = bench.home / f"airflow_{uuid4().hex[:8]}"
+    write_files(home, {"dags/.keep": "", "config/airflow_local_settings.py": policy})
+    url = f"postgresql+psycopg2://postgres@127.0.0.1:{bench.port}/{bench.new_database()}"
+    airflow = LocalAirflow(home, home / "dags", url, bin_dir=bin_dir)
+    server = {"host": "127.0.0.1", "port": bench.port, "schema": bench.database}
+    airflow.add_connection("warehouse", conn_type="postgres", login="postgres", **server)
+    airflow.env["DO_NOT_TRACK"] = "1"
+    # New files are found at once and parsed once, so that parsing takes no one's CPU.
+    airflow.configure(
+        dag_processor__refresh_interval=0,
+        dag_processor__bundle_refresh_check_interval=2,
+        dag_processor__min_file_process_interval=3600,
+        cosmos__enable_telemetry=False,
+    )
+    airflow.command("db", "migrate")
+    with airflow.running():
+        airflow.api("pools", {"name": "closed", "slots": 0})
+        yield airflow
+
+
+def whole_run(bench: Bench, airflow: LocalAirflow, dag_id: str, source: str) -> float:
+    bench.sql("drop schema if exists analytics cascade")
+    write_files(airflow.home, {f"dags/{dag_id}.py": source})
+    run = airflow.trigger(dag_id)
+    if run.wait(3600, every=2) != "success":
+        raise RuntimeError(f"{dag_id} failed: {run.states()}")
+    found = airflow.api(run.path)
+    began, ended = (datetime.fromisoformat(found[key]) for key in ("start_date", "end_date"))
+    return (ended - began).total_seconds()
+
+
+def upstream_ids(airflow: LocalAirflow, dag_id: str) -> dict[str, list[str]]:
+    tasks = airflow.api(f"dags/{dag_id}/tasks")["tasks"]
+    upstream: dict[str, list[str]] = {task["task_id"]: [] for task in tasks}
+    for task in tasks:
+        for child in task["downstream_task_ids"]:
+            upstream[child].append(task["task_id"])
+    return upstream
+
+
+def runs(bench: Bench) -> None:
+    project, ours = bench.project(100), {}
+    with airflow_with(bench, OUR_BIN) as airflow:
+        whole_run(bench, airflow, "warm_up", dags.floor("warm_up", {"a": [], "b": []}))
+        for tests in ("per_model", "each", "inline"):
+            ours[tests] = whole_run(bench, airflow, tests, dags.ours(tests, project, tests))
+        source = dags.floor("floor", upstream_ids(airflow, "per_model"))
+        floor = whole_run(bench, airflow, "floor", source)
+    bench.within("100 models, `per_model`", ours["per_model"], "bare tasks", floor, 1.25)
+    with airflow_with(bench, bench.cosmos_bin) as airflow:
+        # Watcher mode at 8 active tasks is Cosmos's best setting on two cores.
+        cosmos = whole_run(
+            bench, airflow, "cosmos", dags.cosmos(bench, "cosmos", project, "WATCHER", 8)
+        )
+    for tests, target in (("per_model", 4.5), ("each", 3), ("inline", 8)):
+        bench.faster(f"100 models, `{tests}`", ours[tests], "Cosmos watcher", cosmos, target)
+
+
+def probe(airflow: LocalAirflow, dag_id: str, source: str, times: int) -> Usage:
+    """Run one task again and again, while the rest of its DAG waits."""
+    write_files(airflow.home, {f"dags/{dag_id}.py": source})
+    run = airflow.trigger(dag_id)
+    task_id = next(key for key in upstream_ids(airflow, dag_id) if "probe" in key)
+    path, seconds = f"{run.path}/taskInstances/{task_id}", []
+    for number in range(1, times + 2):
+
+        def finished(number: int = number) -> object:
+            task = airflow.api(path)
+            return task["state"] == "success" and task["try_number"] == number and task["duration"]
+
+        seconds.append(wait_for(finished, f"the probe of {dag_id}", every=2))
+        if number <= times:
+            run.clear(task_id)
+    airflow.api(f"dags/{dag_id}", {"is_paused": True}, "PATCH")
+    kilobytes = map(int, re.findall(r"PEAK_KB (\d+)", run.log(task_id)))
+    return Usage(median(seconds[1:]), median(kilobytes) / 1024, "")
+
+
+def with_probe(bench: Bench, models: int) -> Path:
+    folder = bench.home / f"probed_{models}"
+    shutil.copytree(bench.project(models), folder, ignore=shutil.ignore_patterns("target"))
+    write_files(folder, {"models/probe.sql": "select 1 as id"})
+    return folder
+
+
+def one_task(bench: Bench) -> None:
+    small, large = with_probe(bench, 20), with_probe(bench, 1000)
+    with airflow_with(bench, OUR_BIN, _ONLY_PROBES) as airflow:
+        bare = probe(airflow, "floor", dags.floor("floor", {"probe": []}), 3)
+        in_small = probe(airflow, "small", dags.ours("small", small, "per_model"), 5)
+        in_large = probe(airflow, "large", dags.ours("large", large, "per_model"), 5)
+    work = "One task among 1,000 models"
+    bench.within(work, in_large.seconds, "among 20", in_small.seconds, 1.5)
+    extra = in_large.megabytes - bare.megabytes
+    verdict = "at most +30 MB" + (", MISSED" if extra > 30 else "")
+    sizes = f"{in_large.megabytes:.0f} MB", f"bare task {bare.megabytes:.0f} MB"
+    bench.row("Its peak memory", *sizes, f"{extra:+.0f} MB", verdict)
+    with airflow_with(bench, bench.cosmos_bin, _ONLY_PROBES) as airflow:
+        cosmos = probe(airflow, "cosmos", dags.cosmos(bench, "cosmos", large, "LOCAL"), 1)
+    bench.faster(work, in_large.seconds, "Cosmos local", cosmos.seconds, 15)
+
+
+def dag_build(bench: Bench, bin_dir: Path, source: str) -> Usage:
+    """Time a DAG file, its own imports included, in a process that has only loaded Airflow."""
+    write_files(bench.home, {"timed_dag.py": source})
+    command = [bin_dir / "python", "-c", _TIMED_IMPORT, "timed_dag.py"]
+    usage = measured(command, bench.home, AIRFLOW_HOME=str(bench.home / "airflow_idle"))
+    usage.seconds = float(usage.output.rpartition("SECONDS")[2].split()[0])
+    return usage
+
+
+def dag_building(bench: Bench) -> None:
+    project = bench.project(1000)
+    ours, cosmos = dags.ours("d", project, "per_model"), dags.cosmos(bench, "d", project, "LOCAL")
+    dag_build(bench, OUR_BIN, ours)
+    bench.faster(
+        "Building the 1,000-model DAG",
+        typical(lambda: dag_build(bench, OUR_BIN, ours).seconds),
+        "Cosmos",
+        typical(lambda: dag_build(bench, bench.cosmos_bin, cosmos).seconds),
+        5,
+    )
+    cold = {}
+    for models in (500, 5000):
+        forget(bench.project(models))("ours")
+        cold[models] = dag_build(bench, OUR_BIN, dags.ours("d", bench.project(models), "each"))
+    work = "Cold parse and DAG build, 5,000 models"
+    bench.within(work, cold[5000].seconds, "500 models", cold[500].seconds, 12)
+    bench.within(work, cold[5000].seconds, "import timeout", 30, 1)
+    bench.within(
+        "Its peak memory", cold[5000].megabytes, "500 models", cold[500].megabytes, 12, "MB"
+    )
+
+
+def column_tests(bench: Bench) -> None:
+    columns = {"id": "unique, not_null", **{f"c{n}": "not_null" for n in range(7)}}
+    columns |= {f"k{n}": "{accepted_values: {arguments: {values: [0, 1, 2]}}}" for n in range(3)}
+    listed = ", ".join(
+        f"{{name: {name}, data_tests: [{tests}]}}" for name, tests in columns.items()
+    )
+    source = f"sources: [{{name: raw, tables: [{{name: wide, columns: [{listed}]}}]}}]"
+    project = small_project(bench, "wide", {"models/p.yml": source})
+    values = ", ".join(f"n % 3 as {name}" for name in columns if name != "id")
+    rows = f"select n as id, {values} from generate_series(1, 10000000) n"
+    bench.sql(f"create schema raw; create table raw.wide as {rows}")
+    bench.sql("vacuum analyze raw.wide")
+    with airflow_with(bench, OUR_BIN) as airflow:
+        write_files(airflow.home, {"dags/wide.py": dags.ours("wide", project, "per_model")})
+        (run := airflow.trigger("wide")).wait(every=2)
+        (task,) = run.tasks().values()
+    assert task["state"] == "success"
+    theirs = bench.command("dbt", project, "test").seconds
+    bench.faster("12 column tests, 10 million rows", task["duration"], "dbt", theirs, 2)
+    bench.sql("drop schema raw cascade")
