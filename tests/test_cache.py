@@ -57,6 +57,29 @@ def test_any_change_of_files_counts(folder, change):
     assert parses(folder)
 
 
+@pytest.mark.parametrize(
+    ("edit", "needs_a_parse"),
+    [
+        (
+            "\n{{ config(alias=env_var('NAME', 'a')) }} select 2 as {{ env_var('MORE', 'x') }}",
+            False,
+        ),
+        ("{{ config(alias='other') }} select 1", True),
+        ("{{ config(alias=env_var('NAME', 'a')) }} select * from {{ ref('b') }}", True),
+        ("{{ config(alias=model.alias) }} select 1", True),
+    ],
+)
+def test_an_edit_gives_what_a_full_parse_gives(folder, edit, needs_a_parse):
+    write_files(folder, {"models/b.sql": "select 1"})
+    parses(folder)
+    write_files(folder, {"models/a.sql": edit})
+    assert parses(folder) == needs_a_parse
+    inputs = Inputs(folder, TargetInfo("duckdb", "dev", "s"))
+    cached, fresh = load_manifest(inputs), load_manifest(inputs, use_cache=False)
+    assert (cached.entries, cached.reads) == (fresh.entries, fresh.reads)
+    assert cached.node("model.shop.a") == fresh.node("model.shop.a")
+
+
 def test_survives_a_move(folder):
     parses(folder)
     assert not parses(folder.rename(folder.with_name("moved")))

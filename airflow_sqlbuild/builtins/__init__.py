@@ -9,8 +9,9 @@ from importlib import import_module
 from pathlib import Path
 
 from airflow_sqlbuild.builtins.registry import REGISTERED, dispatcher
-from airflow_sqlbuild.templating.blocks import find_macros
-from airflow_sqlbuild.templating.environment import BUILT_IN
+from airflow_sqlbuild.manifest.nodes import Macro
+from airflow_sqlbuild.templating.blocks import as_jinja_macro, find_macros
+from airflow_sqlbuild.templating.environment import BUILT_IN, template
 from airflow_sqlbuild.templating.namespace import Definition
 from airflow_sqlbuild.warehouses.base import Dialect
 
@@ -36,3 +37,9 @@ def library(dialect: Dialect) -> dict[str, Definition]:
     for name in dialect.own_materializations:
         macros[f"materialization_{name}_{dialect.name}"] = macros[f"materialization_{name}_default"]
     return macros
+
+
+def precompile(dialect: Dialect) -> None:
+    for macro in library(dialect).values():
+        if isinstance(macro, Macro):
+            template(as_jinja_macro(macro), macro.file, macro.line, False, False)

@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from airflow_sqlbuild.engine.load import collector_paused
 from airflow_sqlbuild.engine.results import Result, timestamp
 from airflow_sqlbuild.manifest.shapes import SECTIONS
 from airflow_sqlbuild.secrets import scrub
@@ -35,6 +36,7 @@ class Artifacts:
             path = f"{path}/{name}"
         return self._folder / kind / node.package_name / path
 
+    @collector_paused()
     def write_manifest(self, results: list[Result]) -> None:
         if not self._with_json:
             return

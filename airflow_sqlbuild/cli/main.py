@@ -1,5 +1,6 @@
 """The `airflow-sqlbuild` command. It exits 1 if a node failed, and 2 if nothing could run."""
 
+import gc
 import signal
 import sys
 from functools import partial
@@ -119,4 +120,7 @@ def run(arguments: list[str]) -> int:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.exit(run(sys.argv[1:]))
+    gc.freeze()  # what has been imported is never garbage, so collections can pass it by
+    code = run(sys.argv[1:])
+    gc.freeze()  # nor is there any point in a last one
+    sys.exit(code)

@@ -6,10 +6,12 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Raw, Struct, msgpack
 
+from airflow_sqlbuild.errors import ProjectError
 from airflow_sqlbuild.manifest.files import Files
 from airflow_sqlbuild.manifest.inputs import Inputs, Read, digest
 from airflow_sqlbuild.manifest.manifest import Manifest, Stored
@@ -22,28 +24,43 @@ class Parsed(Struct):
     """A manifest, with the evidence needed to tell whether it still holds."""
 
     places: list[str]
-    files_digest: str
+    digests: dict[str, bytes]
     reads: list[Read]
     stored: Raw
 
     def manifest(self, project_dir: Path) -> Manifest:
         return Manifest(msgpack.decode(self.stored, type=Stored), project_dir, self.reads)
 
-    def holds_for(self, inputs: Inputs) -> bool:
-        # Files come first: a read that an edit has removed must not cost a connection lookup.
-        files = Files(inputs.project_dir)
-        for place in self.places:
-            files.add(place)
-        return files.digest() == self.files_digest and inputs.still_gives(self.reads)
+
+class Found(NamedTuple):
+    """A cached parse of the same files, some of which may have been edited since."""
+
+    parsed: Parsed
+    files: Files
+    edited: list[str]
 
 
-def read(inputs: Inputs) -> Manifest | None:
+def read(inputs: Inputs) -> Found | None:
+    best = None
     for folder in _folders(inputs.project_dir):
         for path in folder.glob(f"{inputs.key()}-*.msgpack"):
             with suppress(OSError, msgspec.DecodeError):
-                parsed = msgpack.decode(path.read_bytes(), type=Parsed)
-                if parsed.holds_for(inputs):
-                    return parsed.manifest(inputs.project_dir)
+                found = _compared(msgpack.decode(path.read_bytes(), type=Parsed), inputs)
+                if found and not found.edited:
+                    return found
+                best = best or found
+    return best
+
+
+def _compared(parsed: Parsed, inputs: Inputs) -> Found | None:
+    files = Files(inputs.project_dir)
+    # A read may have been edited away, along with the need for a connection to answer it.
+    with suppress(ProjectError):
+        if inputs.still_gives(parsed.reads):
+            for place in parsed.places:
+                files.add(place)
+            if (now := files.digests()).keys() == parsed.digests.keys():
+                return Found(parsed, files, [p for p in now if now[p] != parsed.digests[p]])
     return None
 
 

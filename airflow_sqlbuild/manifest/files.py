@@ -3,11 +3,14 @@
 import hashlib
 import os
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 from airflow_sqlbuild.errors import ProjectError
 
 MAX_FILE_BYTES = 20_000_000
+_BLOCK = 65536
+_MOST_BLOCKS = MAX_FILE_BYTES // _BLOCK + 1
 _PARSED = (".sql", ".yml", ".yaml", ".md", ".py", ".j2", ".jinja", ".jinja2")
 
 
@@ -37,25 +40,28 @@ class Files:
     def text(self, path: str) -> str:
         return decode(self.contents[path], path)
 
-    def digest(self) -> str:
-        total = hashlib.sha256()
-        for path, content in sorted(self.contents.items()):
-            total.update(b"%b\0%d\0" % (os.fsencode(path), len(content)))
-            total.update(content)
-        return total.hexdigest()
+    def digests(self) -> dict[str, bytes]:
+        return {path: hashlib.sha256(text).digest()[:16] for path, text in self.contents.items()}
 
     def _folders(self, place: str) -> Iterable[Path]:
         return (path for path in (self.root / place).glob("[!.]*") if path.is_dir())
 
     def _read(self, path: str) -> bytes:
         try:
-            with open(os.path.join(self.root, path), "rb", buffering=0) as file:
-                if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
-                    limit = MAX_FILE_BYTES // 1_000_000
-                    raise ProjectError(f"the file is over the limit of {limit} MB. Split it.", path)
-                return file.readall()
+            # Every task reads every file, and a file object would double what that costs.
+            handle = os.open(
+                os.path.join(self.root, path), os.O_RDONLY | getattr(os, "O_BINARY", 0)
+            )
+            try:
+                content = b"".join(islice(iter(lambda: os.read(handle, _BLOCK), b""), _MOST_BLOCKS))
+            finally:
+                os.close(handle)
         except OSError as error:
             raise ProjectError(f"the file can't be read: {error.strerror}.", path) from None
+        if len(content) > MAX_FILE_BYTES:
+            limit = MAX_FILE_BYTES // 1_000_000
+            raise ProjectError(f"the file is over the limit of {limit} MB. Split it.", path)
+        return content
 
 
 def decode(content: bytes, path: str, first_line: int = 1) -> str:

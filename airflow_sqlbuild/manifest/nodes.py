@@ -71,12 +71,18 @@ class Node(Struct, kw_only=True, omit_defaults=True):
     properties: dict[str, Any] = {}
     # Set when `config()` may depend on the run: the layers beneath and above that call.
     config_layers: tuple[Config, list[Config]] | None = None
+    # A digest of what rendering a model revealed, to tell whether an edit changes the graph.
+    rendering: str = ""
     # A mistake that stops this node alone, when it runs.
     error: str | None = None
 
     @property
     def is_ephemeral(self) -> bool:
         return self.config.get("materialized") == "ephemeral"
+
+    def set_code(self, file_text: str) -> None:
+        self.raw_code = file_text.strip()
+        self.line = 1 + file_text.count("\n", 0, len(file_text) - len(file_text.lstrip()))
 
     def entry(self) -> Entry:
         version = self.properties.get("version")

@@ -53,6 +53,8 @@ def configure(
     assert capture
     try:
         render(scope)
+        is_model = node.resource_type == "model" and render is render_code
+        node.rendering = capture.summary() if is_model else ""
         node.config = layered(beneath, *capture.config_calls, *above)
         node.macros = list(capture.macros)
         _settle_stored_failures(node.config)

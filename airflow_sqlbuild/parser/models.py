@@ -94,8 +94,8 @@ def _nodes_in(parse: Parse, project: Project, file: ProjectFile, kind: str) -> l
             )
             for block in find_blocks(text, ("snapshot",), file.file)
         ]
-    node = new_node(project, file, kind, file.stem, raw_code=text.strip())
-    node.line += text.count("\n", 0, len(text) - len(text.lstrip()))
+    node = new_node(project, file, kind, file.stem)
+    node.set_code(text)
     if kind == "analysis":
         node.fqn.insert(1, "analysis")
         node.path = f"analysis/{node.path}"

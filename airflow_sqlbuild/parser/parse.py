@@ -50,4 +50,4 @@ def parse_project(inputs: Inputs) -> Parsed:
         needs_late_vars=parse.needs_late_vars,
     )
     reads = [(kind, name, was) for (kind, name), was in sorted(parse.invocation.reads.items())]
-    return Parsed(parse.files.places, parse.files.digest(), reads, pack(stored))
+    return Parsed(parse.files.places, parse.files.digests(), reads, pack(stored))

@@ -4,11 +4,13 @@ import os
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any, Literal, NotRequired, TypedDict, Unpack
 
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import BaseOperator, TaskGroup, TriggerRule
 
+from airflow_sqlbuild.engine.load import collector_paused
 from airflow_sqlbuild.engine.plan import selected_nodes
 from airflow_sqlbuild.errors import ProjectError
 from airflow_sqlbuild.logs import log
@@ -19,7 +21,7 @@ from airflow_sqlbuild.provider import internals, naming
 from airflow_sqlbuild.provider.internals import deferral
 from airflow_sqlbuild.provider.operators import OPERATORS, SqlBuildHookOperator
 from airflow_sqlbuild.provider.project import BoundProject
-from airflow_sqlbuild.provider.shaping import END, START, Step, steps_for, wire
+from airflow_sqlbuild.provider.shaping import END, START, Step, near, steps_for, wire
 from airflow_sqlbuild.provider.targets import Target
 
 _COLOUR = re.compile(r"#[0-9a-fA-F]{3}(?:[0-9a-fA-F]{3})?|[a-zA-Z]+")
@@ -50,6 +52,7 @@ def split_arguments(arguments: dict[str, Any]) -> Any:
 
 
 class ProjectTasks:
+    @collector_paused()
     def __init__(self, group: TaskGroup, **given: Unpack[ProjectArguments]) -> None:
         if given.get("reuse"):
             raise ProjectError("reuse=True is not supported. Remove it.")
@@ -66,27 +69,35 @@ class ProjectTasks:
         )
         self._tests = given.get("tests", "each")
         self._select(given)
-        self._steps = steps_for(project.manifest, project.selected, self._tests)
-        self._sizes = Counter(step.owner.unique_id for step in self._steps.values() if step.owner)
         self._tasks: dict[str, BaseOperator] = {}
         self._groups: dict[str, TaskGroup] = {}
-        prefix = group.child_id("")
-        for key, step in self._steps.items():
-            if key in (START, END):
-                project.hook_task_ids[key] = prefix + key
-            else:
-                project.task_ids.update(dict.fromkeys(step.unique_ids, prefix + key))
+        self._prefix = group.child_id("")
+        project.list_tasks = self._task_ids
+        for when in filter(project.manifest.hooks, (START, END)):
+            project.hook_task_ids[when] = self._prefix + when
         if running := internals.running_task(group.dag):
-            own = (
-                self._steps.get(running.removeprefix(prefix))
-                if running.startswith(prefix)
-                else None
-            )
-            deferral.defer(group, lambda: own and self._add(own), self._build)
+            deferral.defer(group, lambda: self._build_one(running), self._build)
         else:
             self._build()
 
+    @cached_property
+    def _steps(self) -> dict[str, Step]:
+        return steps_for(self.project.manifest, self.project.selected, self._tests)
+
+    def _task_ids(self) -> dict[str, str]:
+        steps = (step for step in self._steps.values() if step.id not in (START, END))
+        return {key: self._prefix + step.id for step in steps for key in step.unique_ids}
+
+    def _build_one(self, task_id: str) -> BaseOperator | None:
+        if not task_id.startswith(self._prefix):
+            return None
+        manifest, step_id = self.project.manifest, task_id.removeprefix(self._prefix)
+        steps = steps_for(manifest, near(manifest, self.project.selected, step_id), self._tests)
+        self._sizes = _sizes(steps)
+        return self._add(steps[step_id]) if step_id in steps else None
+
     def _build(self) -> list[str]:
+        self._sizes = _sizes(self._steps)
         wire(self.project.manifest, self._steps, self._tests)
         is_weighted = not self._defaults.keys().isdisjoint(("weight_rule", "priority_weight"))
         order = []
@@ -190,3 +201,8 @@ class ProjectTasks:
         if entry.color and _COLOUR.fullmatch(entry.color):
             return entry.color
         return str(OPERATORS.get(entry.resource_type, SqlBuildHookOperator).ui_color)
+
+
+def _sizes(steps: dict[str, Step]) -> Counter[str]:
+    """Count the tasks that sit with each model, seed or source."""
+    return Counter(step.owner.unique_id for step in steps.values() if step.owner)

@@ -71,9 +71,17 @@ class SqlBuildOperator(BaseOperator):
             raise ProjectError(f"{node} is ephemeral, so there is nothing to build.")
         return entry.unique_id
 
+    def render_template_fields(self, context: Context, jinja_env: Any = None) -> None:
+        super().render_template_fields(context, jinja_env)
+        # The fields are stored after the run, once there is SQL to show. Storing them now as
+        # well would cost each task another call to the API server.
+        if self._lock_for_execution:
+            self.template_fields = ()
+
     def execute(self, context: Context) -> Any:
         from airflow_sqlbuild.provider.task_run import TaskRun
 
+        self.template_fields = type(self).template_fields
         self._task_run = TaskRun(self, context)
         return self._task_run.execute()
 

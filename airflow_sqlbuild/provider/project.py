@@ -1,7 +1,8 @@
 """A project as a DAG file declares it. All the tasks of a group share one of these."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, cast
 
@@ -36,10 +37,15 @@ class BoundProject:
         # Filled in by the group, if there is one.
         self.warnings: list[str] = []
         self.selected: list[str] = []
-        self.task_ids: dict[str, str] = {}
+        self.list_tasks: Callable[[], dict[str, str]] = dict
         self.hook_task_ids: dict[str, str] = {}
         if dag:
             projects_of(dag).append(self)
+
+    @cached_property
+    def task_ids(self) -> dict[str, str]:
+        """The task of each node. Most tasks never need to know."""
+        return self.list_tasks()
 
     def inputs(self, full_refresh: bool) -> Inputs:
         return Inputs(

@@ -36,7 +36,7 @@ class Step:
 
 
 def steps_for(manifest: Manifest, selected: Collection[str], tests: str) -> dict[str, Step]:
-    """Give each node to a task. This is all that a task's own process needs."""
+    """Give each node to a task."""
     if tests not in TEST_MODES:
         advice = did_you_mean(tests, TEST_MODES, f"Use one of: {', '.join(TEST_MODES)}.")
         raise ProjectError(f"tests={tests!r} is not a mode.{advice}")
@@ -50,6 +50,20 @@ def steps_for(manifest: Manifest, selected: Collection[str], tests: str) -> dict
         if hooks := manifest.hooks(when):
             steps[when] = Step(when, when, hooks[0], None, [hook.unique_id for hook in hooks])
     return steps
+
+
+def near(manifest: Manifest, selected: Collection[str], step_id: str) -> list[str]:
+    """Narrow a selection to one step's owner and its tests. Without an owner, keep it all."""
+    entries, stem = manifest.entries, step_id.partition(".")[0]
+    owners = {
+        key
+        for key, entry in entries.items()
+        if entry.resource_type not in TESTS and naming.stem(entry, manifest.root.name) == stem
+    }
+    close = [
+        key for key in selected if key in owners or not owners.isdisjoint(entries[key].parents)
+    ]
+    return close or list(selected)
 
 
 def wire(manifest: Manifest, steps: dict[str, Step], tests: str) -> None:

@@ -60,6 +60,8 @@ def _is_under_way(ti: Any, dag_id: str, run_id: str, groups: list[list[str]]) ->
     states = ti.get_task_states(dag_id, run_ids=[run_id]).get(run_id, {})
     for task_ids in groups:
         seen = {states[task_id] for task_id in task_ids if task_id in states}
+        if "running" not in seen and dag_id != ti.dag_id and ti.get_dag(dag_id).is_paused:
+            continue  # it would keep everyone waiting for as long as it stays paused
         # Another DAG may be waiting for this one between two of its groups, so a group of
         # that DAG counts only once it has begun.
         if seen - _FINISHED and (dag_id == ti.dag_id or seen != {None}):

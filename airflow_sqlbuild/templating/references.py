@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from airflow_sqlbuild.errors import ProjectError
+from airflow_sqlbuild.manifest.inputs import digest
 from airflow_sqlbuild.manifest.nodes import Config, Node
 from airflow_sqlbuild.templating.environment import current_line
 from airflow_sqlbuild.warehouses.relation import Policy, Relation
@@ -29,6 +30,9 @@ class Capture:
     macros: dict[str, None] = field(default_factory=dict)
     # True if the render read something that changes from run to run, such as the clock.
     is_volatile: bool = False
+
+    def summary(self) -> str:
+        return digest([self.config_calls, list(self.references), self.macros, self.is_volatile])
 
 
 class Resolver:

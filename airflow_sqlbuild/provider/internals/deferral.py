@@ -5,6 +5,7 @@ stand-ins that build the remaining tasks as soon as anyone but Airflow itself lo
 DAG code, callbacks, policies and other providers all see what the scheduler sees.
 """
 
+import gc
 import sys
 from collections.abc import Callable
 from traceback import walk_stack
@@ -30,6 +31,7 @@ def defer(
     if not (deferral := vars(group.dag).get("_sqlbuild_deferral")):
         deferral = vars(group.dag)["_sqlbuild_deferral"] = _Deferral()
     deferral.add(group, build_own, build_all)
+    gc.freeze()  # the process is short-lived, and the manifest would only slow each collection
 
 
 class _Deferral:
