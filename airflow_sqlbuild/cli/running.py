@@ -13,10 +13,9 @@ from airflow_sqlbuild.engine.freshness import has_freshness
 from airflow_sqlbuild.engine.nodes import compile_only, run_node
 from airflow_sqlbuild.engine.results import Result
 from airflow_sqlbuild.engine.session import Session
-from airflow_sqlbuild.engine.threads import GraphRun
+from airflow_sqlbuild.engine.whole_run import WholeRun
 from airflow_sqlbuild.logs import log
 from airflow_sqlbuild.manifest.graph import run_order
-from airflow_sqlbuild.warehouses.base import Connect
 
 _COMPILED = ("model", "snapshot", "test", "analysis", "function", "operation")
 
@@ -66,42 +65,11 @@ def _run(
         workspace.artifacts.write_sql(result)
 
     with profile.dialect.open_profile(profile.output) as connect:
-        if with_hooks and not _start(workspace, connect, report):
-            run = lambda key, session: Result(key, "skipped")  # noqa: E731
-        graph = GraphRun(
-            manifest.entries, order, run, connect, report, workspace.options["fail_fast"]
-        )
-        graph.start(profile.threads)
-        if with_hooks:
-            _project_hooks(workspace, "on-run-end", connect, report, graph.results)
+        whole = WholeRun(workspace.invocation, connect, report)
+        whole.run(order, run, profile.threads, workspace.options["fail_fast"], with_hooks)
     _write_artifacts(workspace, results, time.monotonic() - began)
     progress.summarize(results, time.monotonic() - began)
     return not any(result.failed for result in results)
-
-
-def _start(workspace: Workspace, connect: Connect, report: Callable[[Result], None]) -> bool:
-    """Prepare the warehouse, and tell whether nodes may run."""
-    with closing(Session(connect)) as session:
-        session()  # a warehouse that can't be reached is one error, not one for each node
-        hooks.create_schemas(workspace.invocation, session)
-    went_well = _project_hooks(workspace, "on-run-start", connect, report, [])
-    return went_well or not workspace.manifest.root.flags.get("skip_nodes_if_on_run_start_fails")
-
-
-def _project_hooks(
-    workspace: Workspace,
-    when: str,
-    connect: Connect,
-    report: Callable[[Result], None],
-    results: list[Result],
-) -> bool:
-    with closing(Session(connect)) as session:
-        outcomes = session.interruptibly(
-            lambda: hooks.run_project_hooks(workspace.invocation, when, session, results)
-        )
-    for outcome in outcomes:
-        report(outcome)
-    return not any(outcome.failed for outcome in outcomes)
 
 
 def _write_artifacts(workspace: Workspace, results: list[Result], seconds: float) -> None:

@@ -15,7 +15,7 @@ from airflow_sqlbuild.manifest.inputs import Inputs
 from airflow_sqlbuild.manifest.selection import Selection
 
 if TYPE_CHECKING:
-    from airflow_sqlbuild.cli.artifacts import Artifacts
+    from airflow_sqlbuild.engine.artifacts import Artifacts
     from airflow_sqlbuild.templating.invocation import Invocation
 
 _FLAGS = (
@@ -73,7 +73,7 @@ class Workspace:
 
     @cached_property
     def artifacts(self) -> "Artifacts":
-        from airflow_sqlbuild.cli.artifacts import Artifacts
+        from airflow_sqlbuild.engine.artifacts import Artifacts
 
         folder = self.options["target_path"] or self.profile.target_path or "target"
         return Artifacts(

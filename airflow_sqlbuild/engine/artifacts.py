@@ -1,6 +1,5 @@
 """The files under target/, in dbt's formats."""
 
-import os
 from datetime import UTC, datetime
 from pathlib import Path
 from posixpath import normpath
@@ -24,9 +23,9 @@ class Artifacts:
     def write_sql(self, result: Result) -> None:
         for kind, sql in (("compiled", result.compiled_code), ("run", result.run_sql)):
             if sql is not None:
-                self._write(self._sql_path(kind, result.unique_id), sql)
+                self._write(self._folder / self._sql_path(kind, result.unique_id), sql)
 
-    def _sql_path(self, kind: str, unique_id: str) -> Path:
+    def _sql_path(self, kind: str, unique_id: str) -> str:
         node = self._manifest.node(unique_id)
         path = normpath(node.original_file_path).replace("../", "")
         if path.endswith((".yml", ".yaml")):  # one file declares many nodes
@@ -34,7 +33,7 @@ class Artifacts:
                 node.path.rpartition("/")[2] if node.path.endswith(".sql") else f"{node.name}.sql"
             )
             path = f"{path}/{name}"
-        return self._folder / kind / node.package_name / path
+        return f"{kind}/{node.package_name}/{path}"
 
     @collector_paused()
     def write_manifest(self, results: list[Result]) -> None:
@@ -46,7 +45,7 @@ class Artifacts:
         for key, entry in manifest.entries.items():
             shape = invocation.shape(manifest.node(key))
             if key in compiled and "compiled_path" in shape:
-                path = os.path.relpath(self._sql_path("compiled", key), manifest.project_dir)
+                path = f"{self._folder.name}/{self._sql_path('compiled', key)}"
                 shape.update(compiled=True, compiled_code=compiled[key], compiled_path=path)
             sections[SECTIONS.get(entry.resource_type, "nodes")][key] = shape
         sections["nodes"].update((n.unique_id, invocation.shape(n)) for n in extras.stranded_tests)
@@ -136,4 +135,4 @@ class Artifacts:
 
     def _write(self, path: Path, text: str) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(scrub(text), "utf-8")
+        path.write_bytes(scrub(text).encode())
