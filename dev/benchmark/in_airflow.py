@@ -82,7 +82,10 @@ def runs(bench: Bench) -> None:
         source = dags.floor("floor", upstream_ids(airflow, "per_model"))
         floor = whole_run(bench, airflow, "floor", source)
     bench.within("100 models, `per_model`", ours["per_model"], "bare tasks", floor, 1.25)
-    with airflow_with(bench, bench.cosmos_bin) as airflow:
+    with (
+        airflow_with(bench, bench.cosmos_bin) as airflow,
+        airflow.process("triggerer", "triggerer", "--skip-serve-logs"),
+    ):
         # Watcher mode at 8 active tasks is Cosmos's best setting on two cores.
         cosmos = whole_run(
             bench, airflow, "cosmos", dags.cosmos(bench, "cosmos", project, "WATCHER", 8)
