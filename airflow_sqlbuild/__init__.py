@@ -6,12 +6,16 @@ from typing import TYPE_CHECKING, Any
 from airflow_sqlbuild.version import __version__
 
 if TYPE_CHECKING:
+    from airflow_sqlbuild.provider.assets import parent_assets
     from airflow_sqlbuild.provider.dag import SqlBuildDag
-    from airflow_sqlbuild.provider.group import SqlBuildTaskGroup
+    from airflow_sqlbuild.provider.group import SqlBuildTaskGroup, connect_groups
     from airflow_sqlbuild.provider.operators import (
+        SqlBuildFreshnessOperator,
         SqlBuildFunctionOperator,
         SqlBuildModelOperator,
+        SqlBuildRunOperationOperator,
         SqlBuildSeedOperator,
+        SqlBuildSelectionOperator,
         SqlBuildSnapshotOperator,
         SqlBuildTestOperator,
     )
@@ -21,21 +25,24 @@ __all__ = [
     "DuckDBTarget",
     "PostgresTarget",
     "SqlBuildDag",
+    "SqlBuildFreshnessOperator",
     "SqlBuildFunctionOperator",
     "SqlBuildModelOperator",
+    "SqlBuildRunOperationOperator",
     "SqlBuildSeedOperator",
+    "SqlBuildSelectionOperator",
     "SqlBuildSnapshotOperator",
     "SqlBuildTaskGroup",
     "SqlBuildTestOperator",
     "__version__",
+    "connect_groups",
+    "parent_assets",
 ]
-
-_MODULE_BY_SUFFIX = {"Dag": "dag", "Group": "group", "Operator": "operators", "Target": "targets"}
 
 
 def __getattr__(name: str) -> Any:
     # Resolved on first use, so that the command line starts without importing Airflow.
-    for suffix, module in _MODULE_BY_SUFFIX.items():
-        if name in __all__ and name.endswith(suffix):
-            return getattr(import_module(f"{__name__}.provider.{module}"), name)
+    for module in ("targets", "assets", "operators", "group", "dag") if name in __all__ else ():
+        if found := getattr(import_module(f"{__name__}.provider.{module}"), name, None):
+            return found
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

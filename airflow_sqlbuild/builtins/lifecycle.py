@@ -30,6 +30,7 @@ class Build:
             create(stage)
             if indexes_first and not stage.is_view:
                 self.node.create_indexes(stage)
+            _pass_gate(self.node, stage)
 
         replace_relation(self.node, self.relation, self.existing, create_indexed)
         self.replaced = True
@@ -53,10 +54,21 @@ def lifecycle(node: Scope, kind: str) -> Iterator[Build]:
     node.warehouse.begin()  # a hook may have committed
     build = Build(node, node.this.incorporate(type=kind), node.load_cached_relation(node.this))
     yield build
+    _pass_gate(node, build.relation)
     if kind != "function":
         _describe(node, build)
+    if node.on_written:
+        node.on_written()
     node.journal.record("data")
     finish(node)
+
+
+def _pass_gate(node: Scope, new_data: Relation) -> None:
+    gate, node.gate = node.gate, None
+    if gate:
+        gate(new_data)
+        for change in node.after_gate:
+            change()
 
 
 def _describe(node: Scope, build: Build) -> None:

@@ -92,7 +92,10 @@ def process_schema_changes(
     found.settle_types(syncs, f"Either {other} or run a full refresh.")
     if on_schema_change in ("ignore", "fail"):
         return found.table_columns
-    node.alter_relation_add_remove_columns(target_relation, found.added, syncs and found.removed)
+    alter, removed = node.alter_relation_add_remove_columns, found.removed if syncs else []
+    if node.gate:
+        node.after_gate.append(lambda: alter(target_relation, [], removed))
+    alter(target_relation, found.added, [] if node.gate else removed)
     # The table's own descriptions, since keys are compared in the table's types.
     current = Comparison(node, source_relation, target_relation)
     return [column for column in current.table_columns if column not in current.removed]
@@ -128,4 +131,9 @@ def _alter(node: Scope, relation: Relation, changes: list[str]) -> str:
         node.warehouse.begin()
         table = node.load_cached_relation(relation) or relation
         node.warehouse.alter(table, lambda: node.execute(script), drop_policy(node))
+        # Readers would wait on this lock while a gate's tests run. The change loses no value, so
+        # it can be published first, unless a pre-hook's work would be published with it.
+        if node.gate and not node.config["pre-hook"]:
+            node.warehouse.commit()
+            node.warehouse.begin()
     return ""

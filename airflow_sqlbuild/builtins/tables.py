@@ -33,7 +33,9 @@ def function(node: Scope) -> None:
 def materialized_view(node: Scope) -> None:
     with lifecycle(node, "materialized_view") as build:
         existing = build.existing
-        if not existing or not existing.is_materialized_view or node.should_full_refresh():
+        # A refresh happens in place, where a gate could not keep it from readers.
+        is_new = not existing or not existing.is_materialized_view
+        if is_new or node.gate or node.should_full_refresh():
             create = node.get_create_materialized_view_as_sql
             build.replace(lambda stage: node.execute_main(create(stage, node.sql)))
         else:

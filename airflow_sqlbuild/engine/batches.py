@@ -7,6 +7,8 @@ from typing import Any
 from airflow_sqlbuild.engine.results import Result
 from airflow_sqlbuild.errors import ProjectError, SqlBuildError, TransientError
 from airflow_sqlbuild.logs import log
+from airflow_sqlbuild.manifest.inputs import Interval
+from airflow_sqlbuild.templating.invocation import Invocation
 from airflow_sqlbuild.templating.scope import Scope
 
 _ID_FORMATS = {"hour": "%Y%m%dT%H", "day": "%Y%m%d", "month": "%Y%m", "year": "%Y"}
@@ -22,13 +24,17 @@ def run_batches(model: Scope, result: Result, build: Callable[[Scope, Result], N
         if errors or start != starts[-1]:
             scope.journal = model.journal.part(start.isoformat())
             scope.values["post_hooks"] = []
+        else:
+            scope.gate = model.gate
+        # Under a gate the batches are one transaction, which the last one's tests decide.
+        model.warehouse.holds_commits = bool(model.gate) and not scope.gate
         one = Result(result.unique_id)
         try:
             build(scope, one)
             log.info("Batch %s: %s", start.strftime(_ID_FORMATS[size]), one.message)
         except SqlBuildError as error:
             error.message = f"in the batch from {start:%Y-%m-%d %H:%M}: {error.message}"
-            if is_first or isinstance(error, TransientError):
+            if is_first or model.gate or isinstance(error, TransientError):
                 raise
             model.warehouse.rollback()
             errors.append(error)
@@ -54,24 +60,34 @@ def _batch_scope(model: Scope, start: datetime, end: datetime, is_first: bool) -
 
 
 def _batch_starts(model: Scope, done: set[str]) -> list[datetime]:
-    config, flags = model.config, model.invocation.inputs.flags
-    size = config["batch_size"]
-    last = _moment(flags.get("EVENT_TIME_END") or model.invocation.started_at)
-    end = (
-        _floor(last, size) if _floor(last, size) == last else _shifted(_floor(last, size), size, 1)
-    )
-    if done:  # an earlier try made the table, but its windows are still the ones to fill
+    config, size = model.config, model.config["batch_size"]
+    interval = _interval(model.invocation)
+    start, end = _floor(interval.start, size), _floor(interval.end, size)
+    if end < interval.end or interval.start == interval.end:
+        end = _shifted(end, size, 1)
+    is_rebuild = model.should_full_refresh() and model.invocation.interval
+    if is_rebuild:  # the table is replaced, so later days than this run's must come back too
+        end = max(end, _shifted(_floor(model.invocation.started_at, size), size, 1))
+    if not interval.is_exact:
+        model.journal.record("catches up")  # still owed if this try fails and is then cleared
+    catches_up = not interval.is_exact or model.journal.has("catches up")
+    if done:  # an earlier try may have made the table, but its windows are still the ones to fill
         start = _moment(min(done))
-    elif flags.get("EVENT_TIME_START"):
-        start = _floor(_moment(flags["EVENT_TIME_START"]), size)
-    elif model.is_incremental():
-        start = _shifted(end, size, -1 - int(config["lookback"]))
-    else:
-        start = _floor(_moment(config["begin"]), size)
+    elif is_rebuild or (catches_up and not model.is_incremental()):
+        start = min(start, _floor(_moment(config["begin"]), size))
+    elif catches_up:
+        start = _shifted(start, size, -int(config["lookback"]))
     starts = [start]
     while (start := _shifted(start, size, 1)) < end:
         starts.append(start)
     return starts
+
+
+def _interval(invocation: Invocation) -> Interval:
+    flags, now = invocation.inputs.flags, invocation.started_at
+    if flags.get("EVENT_TIME_START"):
+        return Interval(_moment(flags["EVENT_TIME_START"]), _moment(flags["EVENT_TIME_END"]), True)
+    return invocation.interval or Interval(now, now)
 
 
 def _moment(value: Any) -> datetime:

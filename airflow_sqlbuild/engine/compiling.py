@@ -11,6 +11,7 @@ from airflow_sqlbuild.templating.invocation import Invocation
 from airflow_sqlbuild.templating.references import cte_relation
 from airflow_sqlbuild.templating.scope import Scope
 from airflow_sqlbuild.warehouses.base import Connect
+from airflow_sqlbuild.warehouses.relation import Relation
 from airflow_sqlbuild.warehouses.sqltext import (
     with_ctes,
     without_final_semicolon,
@@ -34,6 +35,16 @@ def open_scope(invocation: Invocation, node: Node, connect: Connect) -> Scope:
         is_after = settings and settings.get("append")
         scope.comment = ("", f"\n{comment}") if is_after else (f"{comment}\n", "")
     return scope
+
+
+def ensure_schema(scope: Scope, relation: Relation) -> None:
+    schema, invocation = relation.without_identifier(), scope.invocation
+    if schema not in invocation.ensured_schemas:
+        name = str(schema.schema) if schema.quote_policy.schema else str(schema.schema).lower()
+        # Looked up first, since creating even a schema that exists takes a privilege.
+        if name not in scope.warehouse.schemas(schema.database):
+            scope["adapter"].create_schema(schema)
+        invocation.ensured_schemas.add(schema)
 
 
 def compile_node(scope: Scope, ctes: dict[str, str] | None = None) -> str:

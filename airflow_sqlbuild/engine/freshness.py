@@ -13,8 +13,7 @@ _LIMITS = {"error": "error_after", "warn": "warn_after"}
 
 
 def has_freshness(source: Node) -> bool:
-    criteria = source.config["freshness"] or {}
-    return any(criteria[key].get("count") is not None for key in _LIMITS.values() if criteria)
+    return source.has_freshness
 
 
 def check_freshness(scope: Scope, result: Result) -> None:

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import Any
 
-from airflow_sqlbuild.engine.compiling import open_scope
-from airflow_sqlbuild.engine.nodes import ensure_schema, reporting
+from airflow_sqlbuild.engine.compiling import ensure_schema, open_scope
+from airflow_sqlbuild.engine.nodes import reporting
 from airflow_sqlbuild.engine.results import Result, timestamp
 from airflow_sqlbuild.engine.session import Session
 from airflow_sqlbuild.errors import ProjectError, did_you_mean

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from airflow_sqlbuild.builtins.lifecycle import finish
-from airflow_sqlbuild.engine.compiling import compile_node, explained, open_scope
+from airflow_sqlbuild.engine.compiling import compile_node, ensure_schema, explained, open_scope
 from airflow_sqlbuild.engine.results import Result
 from airflow_sqlbuild.engine.session import Session
 from airflow_sqlbuild.errors import ProjectError, TransientError
@@ -40,6 +40,7 @@ def run_node(
     session: Session,
     attempt: Attempt | None = None,
     journal: Journal | None = None,
+    gate: Callable[[Relation], None] | None = None,
 ) -> Result:
     node = invocation.manifest.node(unique_id)
     with reporting(node, session) as result:
@@ -47,40 +48,12 @@ def run_node(
             result.status, result.message, result.failures = "no-op", "NO-OP", 0
             return result
         scope = open_scope(invocation, invocation.node(unique_id), session)
-        scope.journal = journal or scope.journal
+        scope.journal, scope.gate = journal or scope.journal, gate
         if node.resource_type in BUILDABLE:
             _build(scope, result, attempt)
         else:
             _checker(node.resource_type)(scope, result)
     return result
-
-
-def run_in_order(
-    invocation: Invocation,
-    unique_ids: list[str],
-    session: Session,
-    attempt: Attempt,
-    journal: Journal,
-) -> list[Result]:
-    """Run one task's nodes: any unit tests, the node that they precede, then its data tests."""
-    results: list[Result] = []
-    blocked = False
-    passed: dict[str, Result] | None = None
-    for key in unique_ids:
-        is_built = key.partition(".")[0] in BUILDABLE
-        blocked = blocked or (is_built and any(result.failed for result in results))
-        if blocked:
-            results.append(Result(key, "skipped"))
-            continue
-        if passed is None and key.startswith("test.") and key != unique_ids[-1]:
-            from airflow_sqlbuild.engine.screening import passing_tests
-
-            passed = passing_tests(invocation, unique_ids[len(results) :], session)
-        own_journal = journal if is_built else None
-        known = (passed or {}).get(key)
-        results.append(known or run_node(invocation, key, session, attempt, own_journal))
-        blocked = results[-1].failed and (is_built or is_worth_retrying(results[-1]))
-    return results
 
 
 def compile_only(invocation: Invocation, unique_id: str, session: Session) -> Result:
@@ -102,14 +75,20 @@ def _checker(resource_type: str) -> Callable[[Scope, Result], None]:
     return _test
 
 
-def ensure_schema(scope: Scope, relation: Relation) -> None:
-    schema, invocation = relation.without_identifier(), scope.invocation
-    if schema not in invocation.ensured_schemas:
-        name = str(schema.schema) if schema.quote_policy.schema else str(schema.schema).lower()
-        # Looked up first, since creating even a schema that exists takes a privilege.
-        if name not in scope.warehouse.schemas(schema.database):
-            scope["adapter"].create_schema(schema)
-        invocation.ensured_schemas.add(schema)
+def _test(scope: Scope, result: Result) -> None:
+    if stores := scope.should_store_failures():
+        _take_turn(scope)
+    if not scope.invocation.inputs.flags.get("REUSE"):
+        test_once(scope, result)
+        return
+    from airflow_sqlbuild.engine import reuse
+
+    if stores:
+        test_once(scope, result)
+    else:
+        reuse.test_unless_reusable(scope, result, test_once)
+    if result.failed:
+        reuse.forget_what_failed(scope)
 
 
 def _take_turn(scope: Scope) -> None:
@@ -124,6 +103,11 @@ def _build(scope: Scope, result: Result, attempt: Attempt | None) -> None:
     is_ours = (
         scope.invocation.namespace.materialization(config["materialized"]).package_name == "dbt"
     )
+    if scope.gate and (not is_ours or config["materialized"] == "external"):
+        raise ProjectError(
+            f"the materialization {config['materialized']!r} publishes in its own way, so it can't "
+            "be gated. Build this model without the gate, or use a built-in materialization."
+        )
     has_hooks = config["pre-hook"] or config["post-hook"]
     if attempt and (has_hooks or not is_ours or config["materialized"] not in _REPEATABLE):
         scope.journal.open(scope.warehouse, scope.this, attempt)
@@ -136,6 +120,10 @@ def _build(scope: Scope, result: Result, attempt: Attempt | None) -> None:
 
         with result.timed("execute"):
             run_batches(scope, result, build_once)
+    elif scope.invocation.inputs.flags.get("REUSE"):
+        from airflow_sqlbuild.engine.reuse import build_unless_reusable
+
+        build_unless_reusable(scope, result, build_once)
     else:
         build_once(scope, result)
 
@@ -149,7 +137,7 @@ def build_once(scope: Scope, result: Result) -> None:
 
 def _materialize(scope: Scope, result: Result) -> None:
     with result.timed("compile"):
-        if scope.record.resource_type != "seed":
+        if scope.record.resource_type != "seed" and result.compiled_code is None:
             result.compiled_code = compile_node(scope)
     kind = scope.config["materialized"]
     try:
@@ -163,20 +151,19 @@ def _materialize(scope: Scope, result: Result) -> None:
     result.adapter_response = response.to_dict() if hasattr(response, "to_dict") else {}
 
 
-def _test(scope: Scope, result: Result) -> None:
-    if scope.should_store_failures():
-        _take_turn(scope)
+def test_once(scope: Scope, result: Result) -> None:
     _materialize(scope, result)
+    judge(scope, result)
+
+
+def judge(scope: Scope, result: Result) -> None:
     row = scope.results["main"].first_row()
     if not row.keys() >= {"failures", "should_warn", "should_error"}:
         raise ProjectError("the test's fail_calc must give one row. Use an aggregate, as count(*).")
     if row["failures"] is None:
         raise ProjectError("the test's fail_calc came to NULL. Wrap it in coalesce(..., 0).")
-    judge(scope, result, int(row["failures"]), row["should_warn"], row["should_error"])
-
-
-def judge(scope: Scope, result: Result, failures: int, warns: bool, errs: bool) -> None:
-    config = scope.config
+    config, failures = scope.config, int(row["failures"])
+    warns, errs = row["should_warn"], row["should_error"]
     result.status, result.failures = "pass", failures
     is_error = errs and config["severity"].lower() == "error"
     if is_error or warns:

@@ -23,6 +23,7 @@ class Result:
     timing: list[dict[str, str]] = field(default_factory=list)
     thread_id: str = field(default_factory=lambda: threading.current_thread().name)
     compiled_code: str | None = None
+    is_reused: bool = False
     # The rest stays in this process.
     run_sql: str | None = None
     freshness: dict[str, Any] = field(default_factory=dict)
@@ -34,7 +35,7 @@ class Result:
 
     def summary(self) -> dict[str, Any]:
         """Return the small fields, under the names that run_results.json gives them."""
-        large = ("compiled_code", "run_sql", "freshness", "error")
+        large = ("compiled_code", "is_reused", "run_sql", "freshness", "error")
         return {key: value for key, value in vars(self).items() if key not in large}
 
     @contextmanager

@@ -5,17 +5,16 @@ counts, thresholds and messages are always the test's own.
 """
 
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
 from airflow_sqlbuild.builtins.tests import generic_test_arguments
-from airflow_sqlbuild.engine.compiling import compile_node, open_scope
+from airflow_sqlbuild.engine.compiling import compile_node
 from airflow_sqlbuild.engine.results import Result
-from airflow_sqlbuild.engine.session import Session
 from airflow_sqlbuild.errors import SqlBuildError
 from airflow_sqlbuild.logs import log
 from airflow_sqlbuild.manifest.config import defaults
-from airflow_sqlbuild.templating.invocation import Invocation
 from airflow_sqlbuild.templating.scope import Scope
 
 _SCREENED = ("not_null", "unique", "accepted_values")
@@ -23,13 +22,13 @@ _MUST_BE_OURS = ("get_test_sql", "get_limit_subquery_sql")
 _MUST_BE_DEFAULT = ("fail_calc", "warn_if", "error_if")
 
 
-def passing_tests(invocation: Invocation, keys: list[str], session: Session) -> dict[str, Result]:
+def passing_tests(keys: list[str], scope_for: Callable[[str], Scope]) -> dict[str, Result]:
     by_table: dict[str, list[tuple[Scope, str]]] = defaultdict(list)
     passed: dict[str, Result] = {}
     # Whatever goes wrong here goes wrong again, and is reported, when the test runs alone.
     for key in keys:
         with suppress(SqlBuildError):
-            scope = open_scope(invocation, invocation.node(key), session)
+            scope = scope_for(key)
             if _is_plain(scope):
                 arguments = generic_test_arguments(scope)
                 table, kind = (
@@ -39,8 +38,11 @@ def passing_tests(invocation: Invocation, keys: list[str], session: Session) -> 
                 if not scope.ephemerals:
                     by_table[str(table)].append((scope, scope.sqlbuild_offences(kind, **arguments)))
     for table, tests in by_table.items():
-        with suppress(SqlBuildError):
+        try:
             passed |= _scan(table, tests) if len(tests) > 1 else {}
+        except SqlBuildError:
+            if tests[0][0].warehouse.in_transaction:  # which the error has ended
+                raise
     return passed
 
 

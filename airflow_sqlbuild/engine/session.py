@@ -48,6 +48,7 @@ class Session:
 
     def rollback(self) -> None:
         if self._warehouse:
+            self._warehouse.holds_commits = False
             self._warehouse.rollback()
 
     def close(self) -> None:

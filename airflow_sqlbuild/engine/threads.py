@@ -27,6 +27,8 @@ class GraphRun:
         self._sessions: dict[Future[Result], Session] = {}
         self._blocking: set[str] = set()
         self._stopped = False
+        # Results that another node's work has already given, as a gate does for its tests.
+        self.known: dict[str, Result] = {}
         self.results: list[Result] = []
 
     def start(self, threads: int) -> None:
@@ -46,6 +48,8 @@ class GraphRun:
                 self._stop()
 
     def _one(self, key: str, session: Session) -> Result:
+        if key in self.known:
+            return self.known[key]
         if self._stopped or not self._blocking.isdisjoint(self._order[key]):
             return Result(key, "skipped")
         with closing(session):

@@ -1,5 +1,6 @@
 """The parse cache: never stale, and never needed."""
 
+import hashlib
 import os
 import tempfile
 import time
@@ -29,7 +30,8 @@ class Parsed(Struct):
     stored: Raw
 
     def manifest(self, project_dir: Path) -> Manifest:
-        return Manifest(msgpack.decode(self.stored, type=Stored), project_dir, self.reads)
+        files = hashlib.sha256(msgpack.encode(self.digests, order="sorted")).hexdigest()[:16]
+        return Manifest(msgpack.decode(self.stored, type=Stored), project_dir, self.reads, files)
 
 
 class Found(NamedTuple):

@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -51,6 +52,16 @@ class TargetInfo:
         if key not in known and self.look_up:
             known[key] = self.given[key] = self.look_up(key)
         return known.get(key)
+
+
+@dataclass(frozen=True)
+class Interval:
+    """The time that a DAG run stands for. `start` equals `end` where that is only a moment."""
+
+    start: datetime
+    end: datetime
+    # A backfill or a rerun: just this time, with no lookback and no catching up from `begin`.
+    is_exact: bool = False
 
 
 @dataclass

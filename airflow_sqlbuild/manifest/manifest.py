@@ -96,8 +96,10 @@ class Names:
 
 
 class Manifest:
-    def __init__(self, stored: Stored, project_dir: Path, reads: list[Read]) -> None:
+    def __init__(self, stored: Stored, project_dir: Path, reads: list[Read], digest: str) -> None:
         self.reads = reads
+        # Of the project's files, wherever they lie.
+        self.digest = digest
         self.project_dir = project_dir
         self.entries = {entry.unique_id: entry for entry in stored.entries}
         self.packages = {package.name: package for package in stored.packages}

@@ -25,6 +25,7 @@ class Entry(Struct, array_like=True, gc=False):
     parents: list[str]
     waits_for: list[str]
     materialized: str | None
+    database: str | None
     schema: str
     alias: str
     version: str | None
@@ -34,6 +35,9 @@ class Entry(Struct, array_like=True, gc=False):
     continues_on_error: bool
     # A file with nothing in it. As in dbt, it never runs.
     is_blank: bool
+    has_freshness: bool
+    # The `airflow` and `cosmos` parts of the node's meta, if it has any.
+    task_meta: dict[str, Any] | None
 
     @property
     def is_ephemeral(self) -> bool:
@@ -80,12 +84,18 @@ class Node(Struct, kw_only=True, omit_defaults=True):
     def is_ephemeral(self) -> bool:
         return self.config.get("materialized") == "ephemeral"
 
+    @property
+    def has_freshness(self) -> bool:
+        criteria = self.resource_type == "source" and self.config["freshness"]
+        limits = (criteria[key] for key in ("warn_after", "error_after") if criteria)
+        return any(limit.get("count") is not None for limit in limits)
+
     def set_code(self, file_text: str) -> None:
         self.raw_code = file_text.strip()
         self.line = 1 + file_text.count("\n", 0, len(file_text) - len(file_text.lstrip()))
 
     def entry(self) -> Entry:
-        version = self.properties.get("version")
+        version, meta = self.properties.get("version"), self.config.get("meta") or {}
         return Entry(
             self.unique_id,
             self.resource_type,
@@ -98,14 +108,17 @@ class Node(Struct, kw_only=True, omit_defaults=True):
             self.parents,
             self.waits_for,
             self.config.get("materialized"),
+            self.database,
             self.schema,
-            self.alias,
+            self.properties.get("identifier", self.alias),
             None if version is None else str(version),
             str(version) == str(self.properties.get("latest_version")),
             self.description,
             (self.config.get("docs") or {}).get("node_color"),
             self.config.get("on_error") == "continue",
             self.resource_type in ("model", "test") and not self.raw_code,
+            self.has_freshness,
+            {key: meta[key] for key in ("airflow", "cosmos") if key in meta} or None,
         )
 
 

@@ -24,6 +24,7 @@ class SqlBuildDag(DAG):
 
     def __init__(self, dag_id: str, **arguments: Any) -> None:
         own = split_arguments(arguments)
+        own.setdefault("run_controls", True)
         arguments.setdefault("max_active_runs", 1)
         super().__init__(dag_id=dag_id, **arguments)
         # Entering the DAG also registers it, so that it need not be a module-level variable.

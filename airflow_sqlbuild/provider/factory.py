@@ -1,47 +1,30 @@
 """Making a project's tasks inside a task group."""
 
-import os
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal, NotRequired, TypedDict, Unpack
+from typing import Any, Unpack
 
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import BaseOperator, TaskGroup, TriggerRule
 
 from airflow_sqlbuild.engine.load import collector_paused
-from airflow_sqlbuild.engine.plan import selected_nodes
 from airflow_sqlbuild.errors import ProjectError
 from airflow_sqlbuild.logs import log
-from airflow_sqlbuild.manifest.nodes import BUILDABLE, TESTS, Entry
-from airflow_sqlbuild.manifest.selection import Selection
-from airflow_sqlbuild.manifest.values import as_list
-from airflow_sqlbuild.provider import internals, naming
+from airflow_sqlbuild.manifest.nodes import TESTS, Entry
+from airflow_sqlbuild.provider import controls, internals, naming
 from airflow_sqlbuild.provider.internals import deferral
-from airflow_sqlbuild.provider.operators import OPERATORS, SqlBuildHookOperator
-from airflow_sqlbuild.provider.project import BoundProject
+from airflow_sqlbuild.provider.node_settings import task_settings
+from airflow_sqlbuild.provider.operators import (
+    OPERATORS,
+    SqlBuildHookOperator,
+    SqlBuildReadyOperator,
+)
+from airflow_sqlbuild.provider.project import BoundProject, ProjectArguments
 from airflow_sqlbuild.provider.shaping import END, START, Step, near, steps_for, wire
-from airflow_sqlbuild.provider.targets import Target
 
+_SET_BY_ORDER = ("trigger_rule", "priority_weight")
 _COLOUR = re.compile(r"#[0-9a-fA-F]{3}(?:[0-9a-fA-F]{3})?|[a-zA-Z]+")
-
-
-class ProjectArguments(TypedDict):
-    """What `SqlBuildDag` and `SqlBuildTaskGroup` both take. docs/airflow.md describes each."""
-
-    project_dir: str | os.PathLike[str]
-    target: Target
-    select: NotRequired[str | Sequence[str] | None]
-    exclude: NotRequired[str | Sequence[str] | None]
-    selector: NotRequired[str | None]
-    indirect_selection: NotRequired[Literal["eager", "cautious", "buildable", "empty"]]
-    vars: NotRequired[Mapping[str, Any] | None]
-    full_refresh: NotRequired[bool | str]
-    tests: NotRequired[Literal["each", "per_model", "inline", "after_all", "none"]]
-    exclusive: NotRequired[bool]
-    reuse: NotRequired[Literal[False]]
-    operator_args: NotRequired[Mapping[str, Any] | None]
 
 
 def split_arguments(arguments: dict[str, Any]) -> Any:
@@ -54,59 +37,53 @@ def split_arguments(arguments: dict[str, Any]) -> Any:
 class ProjectTasks:
     @collector_paused()
     def __init__(self, group: TaskGroup, **given: Unpack[ProjectArguments]) -> None:
-        if given.get("reuse"):
-            raise ProjectError("reuse=True is not supported. Remove it.")
         self._group = group
         self._operator_args = dict(given.get("operator_args") or {})
-        self._defaults = {**group.dag.default_args, **group.default_args, **self._operator_args}
-        self.project = project = BoundProject(
-            given["project_dir"],
-            given["target"],
-            given.get("vars"),
-            given.get("full_refresh", False),
-            group.dag,
-            given.get("exclusive", True),
-        )
-        self._tests = given.get("tests", "each")
-        self._select(given)
+        defaults = {**group.dag.default_args, **group.default_args, **self._operator_args}
+        self._sets_weights = defaults.keys().isdisjoint(("weight_rule", "priority_weight"))
+        self.project = project = BoundProject(given, group.dag)
+        project.select()
+        self._show(project.warnings)
         self._tasks: dict[str, BaseOperator] = {}
         self._groups: dict[str, TaskGroup] = {}
-        self._prefix = group.child_id("")
+        self._as_made: dict[str, Any] = {}
+        project.prefix = f"{group.group_id}." if group.group_id and group.prefix_group_id else ""
         project.list_tasks = self._task_ids
-        for when in filter(project.manifest.hooks, (START, END)):
-            project.hook_task_ids[when] = self._prefix + when
+        for when in (START, END):
+            if project.manifest.hooks(when) or (when == END and given.get("artifacts_path")):
+                project.hook_task_ids[when] = project.prefix + when
         if running := internals.running_task(group.dag):
             deferral.defer(group, lambda: self._build_one(running), self._build)
         else:
             self._build()
+        controls.add_params(group.dag, project)
 
     @cached_property
     def _steps(self) -> dict[str, Step]:
-        return steps_for(self.project.manifest, self.project.selected, self._tests)
+        return steps_for(self.project, self.project.selected)
 
     def _task_ids(self) -> dict[str, str]:
         steps = (step for step in self._steps.values() if step.id not in (START, END))
-        return {key: self._prefix + step.id for step in steps for key in step.unique_ids}
+        return {key: self.project.prefix + step.id for step in steps for key in step.unique_ids}
 
     def _build_one(self, task_id: str) -> BaseOperator | None:
-        if not task_id.startswith(self._prefix):
+        if not task_id.startswith(self.project.prefix):
             return None
-        manifest, step_id = self.project.manifest, task_id.removeprefix(self._prefix)
-        steps = steps_for(manifest, near(manifest, self.project.selected, step_id), self._tests)
+        manifest, step_id = self.project.manifest, task_id.removeprefix(self.project.prefix)
+        steps = steps_for(self.project, near(manifest, self.project.selected, step_id))
         self._sizes = _sizes(steps)
         return self._add(steps[step_id]) if step_id in steps else None
 
     def _build(self) -> list[str]:
         self._sizes = _sizes(self._steps)
-        wire(self.project.manifest, self._steps, self._tests)
-        is_weighted = not self._defaults.keys().isdisjoint(("weight_rule", "priority_weight"))
+        wire(self.project.manifest, self._steps, self.project.tests)
         order = []
         for _, step in sorted(self._steps.items()):
             # The user's trigger rule is the whole group's, so only its first tasks take it.
             settings: dict[str, Any] = {}
             if not step.is_entrance or step.upstream:
                 settings["trigger_rule"] = TriggerRule(step.trigger_rule)
-            if not is_weighted:
+            if self._sets_weights:
                 settings["priority_weight"] = step.height
             order += [self._add(step, **settings).task_id, self._place(step)[0].node_id]
         for key, step in self._steps.items():
@@ -124,28 +101,9 @@ class ProjectTasks:
         task: Any = self._group.dag.task_dict[self.project.task_ids[entry.unique_id]]
         return task  # type: ignore[no-any-return]
 
-    def _select(self, given: ProjectArguments) -> None:
-        manifest, tests = self.project.manifest, self._tests
-        selection = Selection(
-            as_list(given.get("select")),
-            as_list(given.get("exclude")),
-            given.get("selector"),
-            given.get("indirect_selection")
-            or manifest.root.flags.get("indirect_selection", "eager"),
-        )
-        kinds = BUILDABLE if tests == "none" else BUILDABLE | TESTS
-        self.project.selected, unmatched = selected_nodes(manifest, selection, kinds)
-        if all(manifest.entries[key].is_ephemeral for key in self.project.selected):
-            raise ProjectError(
-                f"select={given.get('select')!r} and exclude={given.get('exclude')!r} leave "
-                "nothing to run. Try them with `airflow-sqlbuild ls`."
-            )
-        self._show([*manifest.warnings, *unmatched])
-
     def _show(self, warnings: list[str]) -> None:
         """A provider can't add to Airflow's own DAG warnings, so these go into the DAG's docs."""
         dag = self._group.dag
-        self.project.warnings = warnings
         if new := [text for text in warnings if text.partition("\n")[0] not in (dag.doc_md or "")]:
             # Indented, to be shown as text whatever it holds.
             block = "\n".join(f"    {line}" for text in new for line in text.splitlines())
@@ -157,10 +115,23 @@ class ProjectTasks:
     def _add(self, step: Step, **settings: Any) -> BaseOperator:
         if task := self._tasks.get(step.id):  # built early, as the one that this process runs
             for name, value in settings.items():
-                setattr(task, name, value)
-        else:
-            self._tasks[step.id] = task = self._make_task(step, settings)
+                if getattr(task, name) == self._as_made[name] and name not in self._own(step):
+                    setattr(task, name, value)
+            return task
+        self._tasks[step.id] = task = self._make_task(step, settings)
+        self._as_made = self._as_made or {name: getattr(task, name) for name in _SET_BY_ORDER}
+        if (customize := self.project.given.get("customize")) and step.entry:
+            customize(task, self.project.manifest.node(step.entry.unique_id))
         return task
+
+    def _own(self, step: Step) -> dict[str, Any]:
+        """A node's tests have their own settings, but must use its connection."""
+        parents = (
+            step.entry.parents[-1:] if step.entry and step.entry.resource_type in TESTS else []
+        )
+        shared = task_settings(self.project.manifest.entries[parents[0]]) if parents else {}
+        inherited = {"conn_id": shared["conn_id"]} if "conn_id" in shared else {}
+        return inherited | (task_settings(step.entry) if step.entry else {})
 
     def _place(self, step: Step) -> tuple[TaskGroup, str]:
         """A node with no tests needs no group of its own. Its task's id is the same either way."""
@@ -181,19 +152,24 @@ class ProjectTasks:
         parent, name = self._place(step)
         settings |= {"task_id": name, "task_display_name": step.label}
         settings |= {"task_group": parent, "dag": self._group.dag}
-        if self._defaults.keys().isdisjoint(("weight_rule", "priority_weight")):
+        if self._sets_weights:
             # Airflow's default walks every task's descendants, which is slow in a large DAG.
             settings["weight_rule"] = "absolute"
-        if step.entry is None:
+        entry = step.entry
+        if entry:
+            operator = OPERATORS[entry.resource_type]
+        elif step.announces or step.id in (START, END):
+            operator = SqlBuildReadyOperator if step.announces else SqlBuildHookOperator
+        else:
             return EmptyOperator(**settings)
-        operator = OPERATORS.get(step.entry.resource_type, SqlBuildHookOperator)
-        task = operator(
-            bound_project=self.project, unique_ids=step.unique_ids, **self._operator_args | settings
-        )
-        if task.unique_id and step.entry.description and not task.doc_md:
-            task.doc_md = f"{step.entry.description}\n"  # Airflow reads "*.md" as a file's name
-        if step.entry.color:
-            task.ui_color = self._colour(step.entry)
+        settings = self._operator_args | settings | self._own(step)
+        task = operator(bound_project=self.project, unique_ids=step.unique_ids, **settings)
+        if self.project.given.get("assets", True):
+            task.declare_assets(step.announces)
+        if entry and task.unique_id and entry.description and not task.doc_md:
+            task.doc_md = f"{entry.description}\n"  # Airflow reads "*.md" as a file's name
+        if entry and entry.color:
+            task.ui_color = self._colour(entry)
         return task
 
     @staticmethod

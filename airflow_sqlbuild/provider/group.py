@@ -1,11 +1,14 @@
 """A project as a task group."""
 
+from collections import defaultdict
 from collections.abc import Generator
 from typing import Any
 
 from airflow.sdk import BaseOperator, TaskGroup
 
-from airflow_sqlbuild.errors import SqlBuildError
+from airflow_sqlbuild.errors import ProjectError, SqlBuildError
+from airflow_sqlbuild.manifest.graph import run_order
+from airflow_sqlbuild.provider import internals
 from airflow_sqlbuild.provider.factory import ProjectTasks, split_arguments
 
 
@@ -44,3 +47,33 @@ class SqlBuildTaskGroup(TaskGroup):
         yield from (
             roots | {task.task_id: task for task in self._project_tasks.entrances()}
         ).values()
+
+
+def connect_groups(*groups: SqlBuildTaskGroup) -> None:
+    """
+    Wire groups of one project to each other by the project's own edges, task to task::
+
+        connect_groups(staging, marts)
+
+    As within one group, a failing test blocks what is built on its node.
+    """
+    projects = [group._project_tasks.project for group in groups]
+    if (
+        len(
+            {
+                (project.project_dir, group.dag.dag_id)
+                for project, group in zip(projects, groups, strict=True)
+            }
+        )
+        > 1
+    ):
+        raise ProjectError("connect_groups needs groups of one project, in one DAG.")
+    places = defaultdict(list)
+    for project in projects:
+        for key, task_id in project.task_ids.items():
+            places[key].append((project, groups[0].dag.get_task(task_id)))
+    blocks = all(project.tests != "after_all" for project in projects)
+    for key, parents in run_order(projects[0].manifest.entries, places, blocks).items():
+        for project, task in places[key]:
+            outside = [parent for parent in parents if parent not in project.task_ids]
+            internals.connect([other for parent in outside for _, other in places[parent]], task)

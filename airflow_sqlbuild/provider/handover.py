@@ -1,13 +1,19 @@
 """What tasks hand to each other through XCom, so that project hooks work as in one process."""
 
+import json
 from typing import Any
 
 from airflow_sqlbuild.engine import notes
 from airflow_sqlbuild.engine.results import Result
 from airflow_sqlbuild.provider.project import BoundProject
 from airflow_sqlbuild.provider.shaping import START
+from airflow_sqlbuild.secrets import scrub
 
 KEY = "sqlbuild_handover"
+
+
+def push(ti: Any, **fields: Any) -> None:
+    ti.xcom_push(KEY, json.loads(scrub(json.dumps(fields, default=str))))
 
 
 def from_start(project: BoundProject, ti: Any) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from airflow_sqlbuild.manifest.nodes import Entry
 
 _LONGEST = 64
 _PLAIN = re.compile(rf"[A-Za-z0-9_]{{1,{_LONGEST}}}")
-_VERBS = {"model": "run", "function": "create"}
+_VERBS = {"model": "run", "function": "create", "source": "freshness"}
 
 
 def _short(name: str, digest: str = "") -> str:
@@ -33,8 +33,8 @@ def stem(entry: Entry, root: str) -> str:
     return joined if len(joined) <= _LONGEST + 10 else _short(joined)
 
 
-def verb(entry: Entry) -> str:
-    return _VERBS.get(entry.resource_type, entry.resource_type)
+def node_id(entry: Entry, root: str) -> str:
+    return f"{stem(entry, root)}.{_VERBS.get(entry.resource_type, entry.resource_type)}"
 
 
 def test_id(entry: Entry, root: str) -> str:

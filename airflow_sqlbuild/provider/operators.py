@@ -1,17 +1,21 @@
 """The tasks. Building them must stay cheap, as every task's process builds the whole DAG."""
 
-import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from airflow.sdk import BaseOperator, Context
+from airflow.sdk import Asset, BaseOperator, Context
 
 from airflow_sqlbuild.errors import ProjectError
-from airflow_sqlbuild.manifest.nodes import TESTS
-from airflow_sqlbuild.provider.project import BoundProject
-from airflow_sqlbuild.provider.targets import Target
+from airflow_sqlbuild.manifest.nodes import REFABLE, TESTS
+from airflow_sqlbuild.provider.assets import asset_for
+from airflow_sqlbuild.provider.project import BoundProject, ProjectArguments
+
+_PROJECT_KEYS = tuple(ProjectArguments.__annotations__)
 
 if TYPE_CHECKING:
+    from airflow_sqlbuild.engine.results import Result
     from airflow_sqlbuild.provider.task_run import TaskRun
 
 
@@ -26,43 +30,73 @@ class SqlBuildOperator(BaseOperator):
     :param target: A ``PostgresTarget`` or a ``DuckDBTarget``.
     :param vars: The project's vars. Values may be Airflow templates.
     :param full_refresh: Rebuild from nothing. May be an Airflow template.
+    :param conn_id: A connection to use in place of the target's.
+
+    The other keys of ``ProjectArguments`` apply where they make sense for one task.
     """
 
-    # The project's own SQL must never be in one of these when Airflow renders them.
-    template_fields: Sequence[str] = ("compiled_sql", "vars", "full_refresh")
+    # The project's own SQL must never be in one of these when Airflow renders them. They are part
+    # of the DAG's hash, so `project_digest` makes an edit to the project a new DAG version.
+    template_fields: Sequence[str] = ("compiled_sql", "vars", "full_refresh", "project_digest")
     template_fields_renderers: ClassVar[dict[str, str]] = {"compiled_sql": "sql", "vars": "json"}
     overwrite_rtif_after_execution = True
     resource_types: ClassVar[frozenset[str]] = frozenset()
+    # Whether, standing alone, it waits for other DAG runs to finish with the project.
+    is_exclusive: ClassVar[bool] = False
+    # The module and class that carry out one try. Only a task's own process imports them.
+    run_class: ClassVar[tuple[str, str]] = ("node_runs", "NodeRun")
 
     def __init__(
         self,
         *,
         node: str | None = None,
-        project_dir: str | os.PathLike[str] | None = None,
-        target: Target | None = None,
-        vars: Mapping[str, Any] | None = None,
-        full_refresh: bool | str = False,
+        conn_id: str | None = None,
         bound_project: BoundProject | None = None,
         unique_ids: Sequence[str] = (),
         **kwargs: Any,
     ) -> None:
+        given: Any = {key: kwargs.pop(key) for key in _PROJECT_KEYS if key in kwargs}
         super().__init__(**kwargs)
-        if bound_project is None:
-            if node is None or project_dir is None or target is None:
-                raise TypeError(f"{type(self).__name__} needs node, project_dir and target.")
-            dag = self.get_dag()
-            bound_project = BoundProject(project_dir, target, vars, full_refresh, dag, False)
-            unique_ids = bound_project.selected = [self._find(bound_project, node)]
-            bound_project.task_ids = {unique_ids[0]: self.task_id}
-        self.bound_project = bound_project
+        self.bound_project = project = bound_project or self._bind(given, node)
+        self.target = replace(project.target, conn_id=conn_id) if conn_id else project.target
         # In running order. There are several where tests share a task.
-        self.unique_ids = list(unique_ids)
-        built = [key for key in unique_ids if key.partition(".")[0] not in TESTS]
-        self.unique_id = (built or self.unique_ids)[0] if len(built or unique_ids) == 1 else None
-        self.vars = bound_project.late_vars
-        self.full_refresh = bound_project.full_refresh
+        self.unique_ids = list(unique_ids if bound_project else project.task_ids)
+        built = [key for key in self.unique_ids if key.partition(".")[0] not in TESTS]
+        self.unique_id = (
+            (built or self.unique_ids)[0] if len(built or self.unique_ids) == 1 else None
+        )
+        self.vars, self.full_refresh = project.late_vars, project.full_refresh
+        self.project_digest = project.manifest.digest
         self.compiled_sql = ""
+        self.announced: dict[str, Asset] = {}
+        self.results: list[Result] = []
         self._task_run: TaskRun | None = None
+        if not bound_project and given.get("assets", True):
+            self.declare_assets([key for key in built if key.partition(".")[0] in REFABLE])
+
+    def _bind(self, given: Any, node: str | None) -> BoundProject:
+        if not {"project_dir", "target"} <= given.keys() or (self.resource_types and not node):
+            raise TypeError(f"{type(self).__name__} needs project_dir, target and what to run.")
+        project = BoundProject({"exclusive": self.is_exclusive} | given, self.get_dag())
+        project.selected = [self._find(project, node)] if node else self._selected(project)
+        project.task_ids = dict.fromkeys(project.selected, self.task_id)
+        return project
+
+    def _selected(self, project: BoundProject) -> list[str]:
+        return []
+
+    def declare_assets(self, announced: Sequence[str]) -> None:
+        project, entries = self.bound_project, self.bound_project.manifest.entries
+        self.announced = {key: asset_for(project.target, entries[key]) for key in announced}
+        built = (key for key in self.unique_ids if entries[key].resource_type in REFABLE)
+        read = {e.unique_id: e for key in built for e in project.inputs_of(key)}
+        sources = [
+            asset_for(project.target, e) for e in read.values() if e.resource_type == "source"
+        ]
+        if self.announced:
+            self.outlets = [*self.outlets, *self.announced.values()]
+        if sources:
+            self.inlets = [*self.inlets, *sources]
 
     def _find(self, project: BoundProject, node: str) -> str:
         entries = project.manifest.entries.items()
@@ -79,11 +113,17 @@ class SqlBuildOperator(BaseOperator):
             self.template_fields = ()
 
     def execute(self, context: Context) -> Any:
-        from airflow_sqlbuild.provider.task_run import TaskRun
-
+        module, name = self.run_class
         self.template_fields = type(self).template_fields
-        self._task_run = TaskRun(self, context)
-        return self._task_run.execute()
+        self._task_run = run = getattr(import_module(f"{__package__}.{module}"), name)(
+            self, context
+        )
+        return run.execute()
+
+    def get_openlineage_facets_on_complete(self, task_instance: Any) -> Any:
+        from airflow_sqlbuild.provider.openlineage import lineage_of
+
+        return lineage_of(self)
 
     def on_kill(self) -> None:
         if self._task_run:
@@ -135,6 +175,53 @@ class SqlBuildHookOperator(SqlBuildOperator):
 
     custom_operator_name = "hooks"
     ui_color = "#d9dde3"
+    run_class = ("node_runs", "HookRun")
+
+
+class SqlBuildReadyOperator(SqlBuildOperator):
+    """Emit a node's asset event after its several test tasks. Only a group makes these."""
+
+    custom_operator_name = "asset"
+    ui_color = "#d9dde3"
+
+
+class SqlBuildFreshnessOperator(SqlBuildOperator):
+    """Check one source's freshness. Its ``node`` is ``"source_name.table_name"``."""
+
+    resource_types = frozenset({"source"})
+    custom_operator_name = "freshness"
+    ui_color = "#f3c6d8"
+
+
+class SqlBuildRunOperationOperator(SqlBuildOperator):
+    """Call a macro, as ``run-operation`` does. ``args`` may hold Airflow templates."""
+
+    template_fields = (*SqlBuildOperator.template_fields, "args")
+    custom_operator_name = "run-operation"
+    run_class = ("whole_runs", "OperationRun")
+
+    def __init__(
+        self, *, macro_name: str, args: Mapping[str, Any] | None = None, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.macro_name, self.args = macro_name, dict(args or {})
+
+
+class SqlBuildSelectionOperator(SqlBuildOperator):
+    """Build and test a whole selection in one task, in threads, with the project's hooks."""
+
+    custom_operator_name = "build"
+    ui_color = "#a9cdf5"
+    run_class = ("whole_runs", "SelectionRun")
+    is_exclusive = True
+
+    def __init__(self, *, threads: int = 4, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.threads = threads
+
+    def _selected(self, project: BoundProject) -> list[str]:
+        project.select()
+        return [key for key in project.selected if not project.manifest.entries[key].is_ephemeral]
 
 
 OPERATORS: dict[str, type[SqlBuildOperator]] = {

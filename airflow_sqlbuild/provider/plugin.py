@@ -14,10 +14,9 @@ def _preload() -> None:
     # Not DuckDB, whose threads would not survive the fork.
     import airflow.providers.postgres.hooks.postgres  # noqa: F401
 
-    import airflow_sqlbuild.engine.screening
     import airflow_sqlbuild.provider.dag
     import airflow_sqlbuild.provider.group
-    import airflow_sqlbuild.provider.task_run
+    import airflow_sqlbuild.provider.node_runs
     import airflow_sqlbuild.warehouses.postgres.warehouse  # noqa: F401
     from airflow_sqlbuild.builtins import precompile
     from airflow_sqlbuild.warehouses import BUILT_IN, dialect_named

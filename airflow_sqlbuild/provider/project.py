@@ -1,59 +1,119 @@
 """A project as a DAG file declares it. All the tasks of a group share one of these."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, Literal, NotRequired, Self, TypedDict, cast
 
-from airflow.sdk import DAG
+from airflow.sdk import DAG, BaseOperator, Context
 
 from airflow_sqlbuild.engine.load import load_manifest
+from airflow_sqlbuild.engine.plan import selected_nodes
 from airflow_sqlbuild.errors import ProjectError, did_you_mean
 from airflow_sqlbuild.manifest.inputs import Inputs
 from airflow_sqlbuild.manifest.manifest import Manifest
-from airflow_sqlbuild.manifest.nodes import Entry
-from airflow_sqlbuild.provider import internals
+from airflow_sqlbuild.manifest.nodes import BUILDABLE, REFABLE, TESTS, Entry, Node
+from airflow_sqlbuild.manifest.selection import Selection
+from airflow_sqlbuild.manifest.values import as_list
+from airflow_sqlbuild.provider import internals, naming
 from airflow_sqlbuild.provider.targets import Target
 
 
+class ProjectArguments(TypedDict):
+    """What `SqlBuildDag` and `SqlBuildTaskGroup` both take. docs/airflow.md describes each."""
+
+    project_dir: str | os.PathLike[str]
+    target: Target
+    select: NotRequired[str | Sequence[str] | None]
+    exclude: NotRequired[str | Sequence[str] | None]
+    selector: NotRequired[str | None]
+    indirect_selection: NotRequired[Literal["eager", "cautious", "buildable", "empty"]]
+    vars: NotRequired[Mapping[str, Any] | None]
+    full_refresh: NotRequired[bool | str]
+    tests: NotRequired[Literal["each", "per_model", "inline", "gate", "after_all", "none"]]
+    reuse: NotRequired[bool]
+    exclusive: NotRequired[bool]
+    assets: NotRequired[bool]
+    run_controls: NotRequired[bool]
+    exposed_vars: NotRequired[Mapping[str, Any] | None]
+    source_freshness: NotRequired[bool | timedelta]
+    artifacts_path: NotRequired[str | os.PathLike[str] | None]
+    operator_args: NotRequired[Mapping[str, Any] | None]
+    on_warning_callback: NotRequired[Callable[[Context], object] | None]
+    customize: NotRequired[Callable[[BaseOperator, Node], object] | None]
+
+
 class BoundProject:
-    def __init__(
-        self,
-        project_dir: str | os.PathLike[str],
-        target: Target,
-        vars: Mapping[str, Any] | None,
-        full_refresh: bool | str,
-        dag: DAG | None,
-        exclusive: bool,
-    ) -> None:
-        self.project_dir = Path(project_dir).resolve()
-        self.target = target
-        self.late_vars = {name: v for name, v in (vars or {}).items() if _is_templated(v)}
-        self.fixed_vars = {name: v for name, v in (vars or {}).items() if not _is_templated(v)}
-        self.full_refresh = full_refresh
-        self.exclusive = exclusive
-        self.manifest = _load_once(self.inputs(full_refresh is True), dag)
-        # Filled in by the group, if there is one.
+    def __init__(self, given: ProjectArguments, dag: DAG | None) -> None:
+        self.given = given
+        self.project_dir = Path(given["project_dir"]).resolve()
+        self.target = given["target"]
+        self.exposed_vars = dict(given.get("exposed_vars") or {})
+        passed = (given.get("vars") or {}).items()
+        is_late = {name: _is_templated(v) or name in self.exposed_vars for name, v in passed}
+        self.late_vars = {name: value for name, value in passed if is_late[name]}
+        self.fixed_vars = {name: value for name, value in passed if not is_late[name]}
+        self.full_refresh = given.get("full_refresh", False)
+        self.tests = given.get("tests", "each")
+        self.manifest = _load_once(self.inputs(self.full_refresh is True), dag)
+        # Filled in by the group or the operator that this belongs to.
         self.warnings: list[str] = []
         self.selected: list[str] = []
         self.list_tasks: Callable[[], dict[str, str]] = dict
+        self.prefix = ""
         self.hook_task_ids: dict[str, str] = {}
         if dag:
             projects_of(dag).append(self)
+
+    @property
+    def selection(self) -> Selection:
+        given, usual = self.given, self.manifest.root.flags.get("indirect_selection", "eager")
+        chosen = as_list(given.get("select")), as_list(given.get("exclude")), given.get("selector")
+        return Selection(*chosen, given.get("indirect_selection") or usual)
+
+    def select(self) -> None:
+        """Settle which nodes run."""
+        entries = self.manifest.entries
+        kinds = BUILDABLE if self.tests == "none" else BUILDABLE | TESTS
+        self.selected, unmatched = selected_nodes(self.manifest, self.selection, kinds)
+        if all(entries[key].is_ephemeral for key in self.selected):
+            raise ProjectError(
+                f"select={self.given.get('select')!r} and exclude={self.given.get('exclude')!r} "
+                "leave nothing to run. Try them with `airflow-sqlbuild ls`."
+            )
+        if self.given.get("source_freshness"):
+            read = {parent for key in self.selected for parent in entries[key].parents}
+            self.selected += sorted(key for key in read if entries[key].has_freshness)
+        self.warnings = [*self.manifest.warnings, *unmatched]
+
+    def inputs_of(self, unique_id: str) -> list[Entry]:
+        """Return the relations that a node reads, looking through ephemeral models."""
+        found: dict[str, Entry] = {}
+        for key in self.manifest.entries[unique_id].parents:
+            parent = self.manifest.entries[key]
+            read = self.inputs_of(key) if parent.is_ephemeral else [parent]
+            found |= {e.unique_id: e for e in read if e.resource_type in (*REFABLE, "source")}
+        return list(found.values())
 
     @cached_property
     def task_ids(self) -> dict[str, str]:
         """The task of each node. Most tasks never need to know."""
         return self.list_tasks()
 
+    def task_of(self, unique_id: str) -> str:
+        """Return a built node's task id, without working out everyone else's."""
+        entry = self.manifest.entries[unique_id]
+        return self.prefix + naming.node_id(entry, self.manifest.root.name)
+
     def inputs(self, full_refresh: bool) -> Inputs:
         return Inputs(
             self.project_dir,
             self.target.info(),
             dict(self.fixed_vars),
-            frozenset(self.late_vars),
-            {"FULL_REFRESH": full_refresh},
+            frozenset([*self.late_vars, *self.exposed_vars]),
+            {"FULL_REFRESH": full_refresh, "REUSE": self.given.get("reuse", False)},
         )
 
     def find(self, name: str, among: Mapping[str, Any] | None = None) -> Entry:
@@ -64,7 +124,7 @@ class BoundProject:
             entry
             for entry in pool
             if name in (entry.unique_id, f"{entry.name}.v{entry.version}")
-            or (name == entry.name and entry.is_latest and entry.resource_type != "source")
+            or (entry.is_latest and name == _usual_name(entry))
         ]
         own = [entry for entry in found if entry.package_name == self.manifest.root.name]
         if len(own or found) == 1:
@@ -77,6 +137,10 @@ class BoundProject:
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self  # Airflow copies tasks freely, and this is large
+
+
+def _usual_name(entry: Entry) -> str:
+    return ".".join(entry.fqn[-2:]) if entry.resource_type == "source" else entry.name
 
 
 def projects_of(dag: DAG) -> list[BoundProject]:

@@ -1,16 +1,21 @@
 """Which tasks a selection comes to, and in what order. Plain data, with no Airflow in it."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
+from typing import TYPE_CHECKING
 
 from airflow_sqlbuild.errors import ProjectError, did_you_mean
 from airflow_sqlbuild.manifest.graph import nearest_kept, run_order
 from airflow_sqlbuild.manifest.manifest import Manifest
-from airflow_sqlbuild.manifest.nodes import TESTS, Entry
+from airflow_sqlbuild.manifest.nodes import REFABLE, TESTS, Entry
 from airflow_sqlbuild.provider import naming
 
-TEST_MODES = ("each", "per_model", "inline", "after_all", "none")
+if TYPE_CHECKING:
+    from airflow_sqlbuild.provider.project import BoundProject
+
+TEST_MODES = ("each", "per_model", "inline", "gate", "after_all", "none")
 START, END, DONE = "on-run-start", "on-run-end", "all-done"
 # Within one task, unit tests come before their model, and data tests after it.
 _TURNS = {"unit_test": 0, "test": 2}
@@ -22,11 +27,13 @@ class Step:
 
     id: str
     label: str
-    # The node whose type, colour and description the task takes. None for an empty task.
+    # The node whose type, colour and description the task takes. None if it has no such node.
     entry: Entry | None
     # The model, seed or source that the task sits with in the UI.
     owner: Entry | None = None
     unique_ids: list[str] = field(default_factory=list)
+    # The nodes whose asset events this task's success sets off.
+    announces: list[str] = field(default_factory=list)
     upstream: set[str] = field(default_factory=set)
     trigger_rule: str = "all_success"
     # Whether what comes before the whole group comes directly before this task.
@@ -35,8 +42,9 @@ class Step:
     height: int = 1
 
 
-def steps_for(manifest: Manifest, selected: Collection[str], tests: str) -> dict[str, Step]:
+def steps_for(project: "BoundProject", selected: Collection[str]) -> dict[str, Step]:
     """Give each node to a task."""
+    manifest, tests = project.manifest, project.tests
     if tests not in TEST_MODES:
         advice = did_you_mean(tests, TEST_MODES, f"Use one of: {', '.join(TEST_MODES)}.")
         raise ProjectError(f"tests={tests!r} is not a mode.{advice}")
@@ -46,10 +54,32 @@ def steps_for(manifest: Manifest, selected: Collection[str], tests: str) -> dict
     for entry in sorted(entries, key=lambda entry: _TURNS.get(entry.resource_type, 1)):
         step = _step_for(manifest, entry, tests, running)
         steps.setdefault(step.id, step).unique_ids.append(entry.unique_id)
-    for when in (START, END):
-        if hooks := manifest.hooks(when):
-            steps[when] = Step(when, when, hooks[0], None, [hook.unique_id for hook in hooks])
+    if project.given.get("assets", True):
+        _place_asset_events(manifest, steps)
+    for when in project.hook_task_ids:
+        hooks = [hook.unique_id for hook in manifest.hooks(when)]
+        steps[when] = Step(when, when if hooks else "artifacts", None, None, hooks)
     return steps
+
+
+def _place_asset_events(manifest: Manifest, steps: dict[str, Step]) -> None:
+    """An event waits for the node's tests. It takes a task of its own only if they are several."""
+    testers = defaultdict(set)
+    for step in steps.values():
+        for key in step.unique_ids:
+            if (test := manifest.entries[key]).resource_type == "test":
+                # A generic test belongs to its subject, which comes last among its parents.
+                is_singular = key.endswith(f".{test.name}")
+                for parent in test.parents if is_singular else test.parents[-1:]:
+                    testers[parent].add(step.id)
+    for step in list(steps.values()):
+        if (node := step.entry) and node.resource_type in REFABLE:
+            last = testers[node.unique_id] - {step.id} or {step.id}
+            if len(last) > 1:
+                key = f"{step.id.partition('.')[0]}.ready"
+                steps[key] = Step(key, f"{naming.label(node)} ready", None, node, upstream=last)
+                last = {key}
+            steps[last.pop()].announces.append(node.unique_id)
 
 
 def near(manifest: Manifest, selected: Collection[str], step_id: str) -> list[str]:
@@ -84,8 +114,7 @@ def wire(manifest: Manifest, steps: dict[str, Step], tests: str) -> None:
 def _step_for(manifest: Manifest, entry: Entry, tests: str, running: set[str]) -> Step:
     root = manifest.root.name
     if entry.resource_type not in TESTS:
-        step_id = f"{naming.stem(entry, root)}.{naming.verb(entry)}"
-        return Step(step_id, naming.label(entry), entry, entry)
+        return Step(naming.node_id(entry, root), naming.label(entry), entry, entry)
     if tests == "after_all":
         return Step("all-tests", "all tests", entry)
     # A test of several parents sits on its own: inside one parent's group it could make a cycle.
@@ -93,7 +122,11 @@ def _step_for(manifest: Manifest, entry: Entry, tests: str, running: set[str]) -
         return Step(naming.test_id(entry, root), naming.label(entry), entry)
     owner = manifest.entries[entry.parents[0]]
     stem = naming.stem(owner, root)
-    if tests == "inline" and owner.unique_id in running:
+    if (
+        tests in ("inline", "gate")
+        and owner.unique_id in running
+        and owner.resource_type != "source"
+    ):
         return _step_for(manifest, owner, tests, running)
     if tests == "each":
         return Step(f"{stem}.{naming.test_id(entry, root)}", naming.label(entry), entry, owner)
@@ -137,7 +170,12 @@ def _let_children_continue(steps: dict[str, Step], tolerant: set[str]) -> None:
         step.is_entrance = not firm[key]
     for key in tolerant:
         steps[f"{key}-ended"] = Step(
-            f"{key}-ended", "ended", None, steps[key].owner, [], {key}, "none_skipped"
+            f"{key}-ended",
+            "ended",
+            None,
+            steps[key].owner,
+            upstream={key},
+            trigger_rule="none_skipped",
         )
 
 

@@ -1,8 +1,8 @@
 """Where a project builds: an Airflow connection and a schema."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, cast
@@ -14,7 +14,7 @@ from airflow_sqlbuild.errors import ProjectError
 from airflow_sqlbuild.manifest.inputs import TargetInfo
 
 if TYPE_CHECKING:
-    from airflow_sqlbuild.warehouses.base import Warehouse
+    from airflow_sqlbuild.warehouses.base import Connect, Warehouse
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class Target(ABC):
     :param name: What projects see as ``target.name``.
     :param database: The database, if not the connection's own. Also ``target.database``.
     :param fields: Any other fields of ``target`` that the project reads, such as ``user``.
+    :param asset_uri: What the URIs of assets start with. ``postgres://host:5432/database`` gives
+        those that Cosmos emits. By default it is ``sqlbuild://<conn_id>``.
     """
 
     conn_id: str
@@ -32,9 +34,12 @@ class Target(ABC):
     name: str = "default"
     database: str | None = None
     fields: Mapping[str, Any] = field(default_factory=dict)
+    asset_uri: str | None = None
 
     type: ClassVar[str]
     connection_fields: ClassVar[tuple[str, ...]]
+    # Whether two workers could each find a different database behind the same connection.
+    is_local: ClassVar[bool] = False
 
     def info(self) -> TargetInfo:
         given = {"threads": 1, **self.fields} | (
@@ -69,8 +74,21 @@ class Target(ABC):
         """Return the values of `connection_fields`."""
 
     @abstractmethod
-    def connect(self, read_only: bool) -> "Warehouse":
-        """Open a connection. `read_only` is a hint: the task expects not to write."""
+    def opened(
+        self, read_only: bool = False, must_exist: bool = False
+    ) -> AbstractContextManager["Connect"]:
+        """Yield a source of connections that any thread may call.
+
+        `read_only` is a hint that nothing will be written. Without `must_exist`, a warehouse
+        that lives in a file may be created.
+        """
+
+    def connect(self, read_only: bool, must_exist: bool = False) -> "Warehouse":
+        """Open a single connection, which gives everything back when it closes."""
+        with ExitStack() as stack:
+            warehouse = stack.enter_context(self.opened(read_only, must_exist))()
+            warehouse.closing.enter_context(stack.pop_all())
+            return warehouse
 
 
 @dataclass(frozen=True)
@@ -88,20 +106,24 @@ class PostgresTarget(Target):
             "user": connection.login,
         }
 
-    def connect(self, read_only: bool) -> "Warehouse":
+    @contextmanager
+    def opened(self, read_only: bool = False, must_exist: bool = False) -> Iterator["Connect"]:
         import psycopg
         from airflow.providers.postgres.hooks.postgres import PostgresHook
 
         from airflow_sqlbuild.warehouses.postgres.warehouse import Postgres, connection_error
 
         connection = self.connection()
-        hook = PostgresHook(self.conn_id, database=self.database, connection=connection)
-        try:
-            opened: Any = hook.get_conn()
-        except psycopg.Error as error:
-            source = f"the Airflow connection {self.conn_id!r}"
-            raise connection_error(error, connection.password, source) from None
-        return Postgres(opened)
+
+        def connect() -> Postgres:
+            hook = PostgresHook(self.conn_id, database=self.database, connection=connection)
+            try:
+                return Postgres(cast(Any, hook.get_conn()))
+            except psycopg.Error as error:
+                source = f"the Airflow connection {self.conn_id!r}"
+                raise connection_error(error, connection.password, source) from None
+
+        yield connect
 
 
 @dataclass(frozen=True)
@@ -112,6 +134,7 @@ class DuckDBTarget(Target):
 
     type: ClassVar[str] = "duckdb"
     connection_fields: ClassVar[tuple[str, ...]] = ("database", "path")
+    is_local: ClassVar[bool] = True
 
     def describe(self, connection: Connection) -> dict[str, Any]:
         from airflow_sqlbuild.warehouses.duckdb import describe_path
@@ -131,7 +154,8 @@ class DuckDBTarget(Target):
         hook.airflow_connection = connection
         return hook
 
-    def connect(self, read_only: bool) -> "Warehouse":
+    @contextmanager
+    def opened(self, read_only: bool = False, must_exist: bool = False) -> Iterator["Connect"]:
         from airflow_sqlbuild.warehouses.duckdb.opening import in_turn, set_up
         from airflow_sqlbuild.warehouses.duckdb.warehouse import DuckDB
 
@@ -143,9 +167,12 @@ class DuckDBTarget(Target):
                 "work is lost. Set its host to the path of a file, as in "
                 '{"conn_type": "duckdb", "host": "/data/lake.duckdb"}; duckdb:///path sets no host.'
             )
+        if must_exist and not path.startswith("md:") and not Path(path).is_file():
+            raise ProjectError(
+                f"an earlier task of this run built in {path}, but this worker has no such file. "
+                "Put it on a disk that all workers share, or send these tasks to a single worker."
+            )
         read_only = read_only and Path(path).is_file()
-        hook = self._hook(connection, read_only or None)
-        with ExitStack() as stack:
-            opened = stack.enter_context(in_turn(path, read_only, hook.get_conn))
-            set_up(DuckDB(opened), connection.extra_dejson)
-            return DuckDB(opened, self.database, on_close=stack.pop_all().close)
+        with in_turn(path, read_only, self._hook(connection, read_only or None).get_conn) as root:
+            set_up(DuckDB(root), connection.extra_dejson)
+            yield lambda: DuckDB(root.cursor(), self.database)

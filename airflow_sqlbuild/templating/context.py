@@ -225,6 +225,7 @@ PROVIDERS: dict[str, Callable[["Scope"], Any]] = {
     "selected_resources": lambda scope: [] if scope.capture else list(scope.invocation.selected),
     "project_name": lambda scope: scope.invocation.root.name,
     "invocation_id": lambda scope: _volatile(scope, scope.invocation.id),
+    "airflow": lambda scope: _volatile(scope, scope.invocation.airflow),
     "run_started_at": _started_at,
     "modules": lambda scope: Lookup(
         lambda name: _volatile(scope, module(name)) if name == "datetime" else module(name)

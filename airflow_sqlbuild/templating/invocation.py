@@ -9,7 +9,7 @@ from uuid import uuid4
 
 from airflow_sqlbuild.errors import ProjectError
 from airflow_sqlbuild.logs import log
-from airflow_sqlbuild.manifest.inputs import DEFAULT_FLAGS, Inputs, digest
+from airflow_sqlbuild.manifest.inputs import DEFAULT_FLAGS, Inputs, Interval, digest
 from airflow_sqlbuild.manifest.manifest import Manifest
 from airflow_sqlbuild.manifest.nodes import REFABLE, Node, Package
 from airflow_sqlbuild.manifest.shapes import as_dict
@@ -69,6 +69,10 @@ class Invocation:
         self.id = id or str(uuid4())
         self.started_at = started_at or datetime.now(UTC)
         self.vars = dict(inputs.vars)
+        self.interval: Interval | None = None
+        # What templates see as `airflow`. The command line knows only the times.
+        moments = ("logical_date", "data_interval_start", "data_interval_end")
+        self.airflow: dict[str, Any] = dict.fromkeys(moments, self.started_at)
         self.selected: Iterable[str] = ()
         self.reads: dict[tuple[str, str], str] = {}
         self.graph = Graph(self)

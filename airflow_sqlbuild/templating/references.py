@@ -86,8 +86,9 @@ def resolve(scope: "Scope", reference: Reference) -> Any:
     if not is_ordered and kind != "source":
         call = repr(name)
         raise ProjectError(
-            f"{kind}({call}) was not reached while parsing, so nothing makes it run first. Add "
-            f"this line to {node.file}: -- depends_on: {{{{ {kind}({call}) }}}}"
+            f"{kind}({call}) was not reached while parsing, so nothing makes it run first, and "
+            f"a run can't change the graph. Add this line to {node.file}: "
+            f"-- depends_on: {{{{ {kind}({call}) }}}}"
         )
     if kind == "metric":
         return {"metric_name": name, "package_name": package}
@@ -104,7 +105,7 @@ def cte_relation(name: str) -> Relation:
 
 
 def _as_read(scope: "Scope", parent: Node) -> Relation:
-    relation = scope.invocation.relation(parent)
+    relation = scope.overrides.stages.get(parent.unique_id) or scope.invocation.relation(parent)
     if parent.is_ephemeral:
         scope.ephemerals.append(parent.unique_id)
         relation = cte_relation(parent.alias)

@@ -23,16 +23,19 @@ from airflow_sqlbuild.templating.results import StatementResult
 from airflow_sqlbuild.warehouses.base import Bindings, Connect, Outcome, Warehouse
 from airflow_sqlbuild.warehouses.journal import Journal
 from airflow_sqlbuild.warehouses.relation import Relation
+from airflow_sqlbuild.warehouses.sqltext import ends_transaction
 
 
 @dataclass
 class Overrides:
-    """What a unit test puts in the place of the real thing."""
+    """What a test puts in the place of the real thing."""
 
     macros: dict[str, Any] = field(default_factory=dict)
     vars: dict[str, Any] = field(default_factory=dict)
     env_vars: dict[str, Any] = field(default_factory=dict)
     relations: dict[str, Relation] | None = None
+    # For a gate's tests: where a node's new data is waiting.
+    stages: dict[str, Relation] = field(default_factory=dict)
 
 
 class Scope:
@@ -59,6 +62,12 @@ class Scope:
         self.null_keys: set[str] = set()
         # Added to the names of a stage's constraints, where the old table still has those names.
         self.constraint_suffix = ""
+        # Called with where the new data is, before readers can see it. It raises to stop that.
+        self.gate: Callable[[Relation], None] | None = None
+        # Changes that would hold readers up, put off until the gate has been passed.
+        self.after_gate: list[Callable[[], object]] = []
+        # Called once the data is written, in its transaction.
+        self.on_written: Callable[[], None] | None = None
         self.main_sql: str | None = None
         self.comment = ("", "")
         self.depth = 0
@@ -87,6 +96,12 @@ class Scope:
     def execute(self, sql: str, bindings: Bindings = None) -> Outcome:
         """Run the project's SQL, with its query comment."""
         before, after = self.comment
+        self.warehouse.project_statements += 1
+        if self.warehouse.holds_commits and ends_transaction(sql):
+            raise ProjectError(
+                "this SQL would commit before the gate's tests have passed. Remove its COMMIT, "
+                "or use tests='inline'."
+            )
         if log.isEnabledFor(logging.DEBUG):
             log.debug("On %s: %s", self.record.unique_id, before + sql + after)
         if bindings is not None:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -80,6 +80,11 @@ class Warehouse(ABC):
 
     def __init__(self) -> None:
         self._cancelled = False
+        # What else to release when the connection closes.
+        self.closing = ExitStack()
+        # While a gate's tests are still to decide, nothing may be committed.
+        self.holds_commits = False
+        self.project_statements = 0
         # Whether a statement has set up something that only this process can see.
         self.has_process_state = False
 
@@ -96,8 +101,12 @@ class Warehouse(ABC):
             self.execute("begin")
 
     def commit(self) -> None:
-        if self.in_transaction:
+        if self.in_transaction and not self.holds_commits:
             self.execute("commit")
+
+    def close(self) -> None:
+        with self.closing:
+            self._disconnect()
 
     def ensure_table(self, table: Relation, columns: str) -> None:
         if not self.relations(table):
@@ -136,7 +145,7 @@ class Warehouse(ABC):
         """Undo the open transaction, if any. Never raises."""
 
     @abstractmethod
-    def close(self) -> None: ...
+    def _disconnect(self) -> None: ...
 
     @abstractmethod
     def lock(self, name: str) -> None:
@@ -166,6 +175,13 @@ class Warehouse(ABC):
     @abstractmethod
     def survives(self, relation: Relation, column: Column, other_type: str) -> bool:
         """Whether each of a column's values comes back unchanged from another type."""
+
+    @abstractmethod
+    def signature(self, table: Relation) -> str:
+        """Return something that any insert, update or delete of a table's rows would change."""
+
+    @abstractmethod
+    def view_query(self, view: Relation) -> str: ...
 
     @abstractmethod
     def publish(self, stage: Relation, existing: Relation, policy: DropPolicy) -> None:

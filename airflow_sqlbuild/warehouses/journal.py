@@ -60,8 +60,10 @@ class Journal:
             )
             self._done.add(step)
 
-    def forget(self) -> None:
+    def forget(self, warehouse: Warehouse | None = None) -> None:
         """Call once success is on record elsewhere, so that running again means running anew."""
         if self._warehouse and self._done:
-            self._warehouse.execute(f"delete from {self._table} where attempt = {self._key}")
+            (warehouse or self._warehouse).execute(
+                f"delete from {self._table} where attempt = {self._key}"
+            )
             self._done.clear()

@@ -1,6 +1,7 @@
 """Quoting, and the little that must be known about SQL text without parsing it."""
 
 import re
+from itertools import pairwise
 
 _COMMENT = r"--[^\n]*|/\*.*?(?:\*/|\Z)"
 _QUOTED = (
@@ -49,6 +50,13 @@ def without_final_semicolon(sql: str) -> str:
         last = tokens.pop()
         sql = sql[: last.start()] + sql[last.end() :]
     return sql
+
+
+def ends_transaction(sql: str) -> bool:
+    words = [";", *(token[0].lower() for token in _TOKEN.finditer(sql) if not token["comment"])]
+    return any(
+        pair in ((";", "commit"), (";", "end"), (";", "rollback")) for pair in pairwise(words)
+    )
 
 
 def with_ctes(sql: str, ctes: dict[str, str]) -> str:

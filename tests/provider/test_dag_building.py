@@ -45,7 +45,9 @@ unit_tests:
 def build(tmp_path):
     def build(files=None, **arguments):
         write_files(tmp_path, CHAIN | (files or {}))
-        return SqlBuildDag("d", **{"project_dir": tmp_path, "target": TARGET} | arguments)
+        return SqlBuildDag(
+            "d", **{"project_dir": tmp_path, "target": TARGET, "assets": False} | arguments
+        )
 
     return build
 
@@ -57,7 +59,7 @@ def waits(dag, name):
     return {entries[key].name for task in above for key in task.unique_ids}
 
 
-@pytest.mark.parametrize("tests", ["each", "per_model", "inline"])
+@pytest.mark.parametrize("tests", ["each", "per_model", "inline", "gate"])
 def test_tests_block_what_dbt_build_blocks(build, tests):
     dag = build(tests=tests)
     for_a = {"s", "a", "unique_a_id", "not_null_a_id"}
@@ -72,7 +74,7 @@ def test_tests_block_what_dbt_build_blocks(build, tests):
 
 @pytest.mark.parametrize(
     ("tests", "tasks"),
-    [("each", 11), ("per_model", 10), ("inline", 8), ("after_all", 6), ("none", 5)],
+    [("each", 11), ("per_model", 10), ("inline", 8), ("gate", 8), ("after_all", 6), ("none", 5)],
 )
 def test_each_test_runs_exactly_once(build, tests, tasks):
     dag = build(tests=tests)

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from traceback import walk_stack
 from typing import Any
 
-from airflow.sdk import DAG, BaseOperator, get_parsing_context
+from airflow.sdk import DAG, get_parsing_context
 
 
-def connect(parents: Iterable[BaseOperator], child: BaseOperator) -> None:
+def connect(parents: Iterable[Any], child: Any) -> None:
     """Like `child.set_upstream(parents)`, which hashes the whole DAG for each edge."""
     for parent in parents:
         parent.downstream_task_ids.add(child.task_id)

@@ -28,15 +28,9 @@ _creating = threading.Lock()
 
 
 class DuckDB(Warehouse):
-    def __init__(
-        self,
-        connection: duckdb.DuckDBPyConnection,
-        database: str | None = None,
-        on_close: Callable[[], None] | None = None,
-    ) -> None:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, database: str | None = None) -> None:
         super().__init__()
         self._connection = connection
-        self._on_close = on_close or connection.close
         self._in_transaction = False
         self._restoring = False
         self.database = database or self.query("select current_database()")[0][0]
@@ -100,8 +94,8 @@ class DuckDB(Warehouse):
         with suppress(duckdb.Error):
             self._control_transaction("rollback")
 
-    def close(self) -> None:
-        self._on_close()
+    def _disconnect(self) -> None:
+        self._connection.close()
 
     def lock(self, name: str) -> None:
         """Nothing to do: whoever has the file open for writing has all of it."""
@@ -145,6 +139,15 @@ class DuckDB(Warehouse):
         back = f"try_cast(try_cast({column.quoted} as {other_type}) as {column.exact_type})"
         sql = f"select 1 from {relation} where {back} is distinct from {column.quoted} limit 1"
         return not self.query(sql)
+
+    def signature(self, table: Relation) -> str:
+        # As text, since DuckDB's hash of several columns lets changes to two of them cancel out.
+        total = "sum(md5_number_lower(cast(_sqlbuild_row as varchar)))"
+        return repr(self.query(f"select count(*), {total} from {table} as _sqlbuild_row"))
+
+    def view_query(self, view: Relation) -> str:
+        found = "select sql from duckdb_views() where [database_name, schema_name, view_name] = ?"
+        return str(self.query(found, [list(view.path.values())])[0][0])
 
     def publish(self, stage: Relation, existing: Relation, policy: DropPolicy) -> None:
         old, new = (self._shape(relation) for relation in (existing, stage))

@@ -78,7 +78,7 @@ class Postgres(Warehouse):
         with suppress(psycopg.Error):
             self._connection.rollback()
 
-    def close(self) -> None:
+    def _disconnect(self) -> None:
         self._connection.close()
 
     def lock(self, name: str) -> None:
@@ -132,6 +132,20 @@ class Postgres(Warehouse):
         sql = f"select from {relation} where {back} is distinct from cast({column.quoted} as {own})"
         failure = attempt(self, lambda: changed.extend(self.query(f"{sql} limit 1")))
         return not failure and not changed
+
+    def signature(self, table: Relation) -> str:
+        # Each row carries the id of the transaction that wrote it, which is quicker to add up than
+        # its values. A foreign table's rows carry none.
+        kind, oid = self.query(
+            "select relkind, oid from pg_class where oid = %s::regclass", [str(table)]
+        )[0]
+        mark = "hashtextextended(whole::text, 0)" if kind == "f" else "xmin::text::bigint"
+        return repr(
+            [oid, *self.query(f"select count(*), sum({mark})::text from {table} as whole")[0]]
+        )
+
+    def view_query(self, view: Relation) -> str:
+        return str(self.query("select pg_get_viewdef(%s::regclass)", [str(view)])[0][0])
 
     def publish(self, stage: Relation, existing: Relation, policy: DropPolicy) -> None:
         self._carried_policies = Swap(self, existing, policy).replace_with(stage)

@@ -1,0 +1,188 @@
+"""Whether a node can be left alone, and why or why not."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from airflow_sqlbuild.engine.compiling import compile_node
+from airflow_sqlbuild.engine.reuse.evidence import Evidence
+from airflow_sqlbuild.engine.reuse.purity import Unsure, reads_of
+from airflow_sqlbuild.errors import WarehouseError
+from airflow_sqlbuild.manifest.inputs import digest
+from airflow_sqlbuild.manifest.nodes import REFABLE, Node
+from airflow_sqlbuild.manifest.values import as_list
+from airflow_sqlbuild.templating.scope import Scope
+from airflow_sqlbuild.warehouses.relation import Relation
+from airflow_sqlbuild.warehouses.sqltext import literal
+
+_REUSABLE = ("view", "table", "incremental", "materialized_view", "seed", "snapshot", "test")
+
+
+@dataclass
+class Record:
+    """What a node was built from. Each part is a digest."""
+
+    sql: str = ""
+    config: str = ""
+    # By name. None if we couldn't tell, so that it never matches.
+    inputs: dict[str, str] | None = None
+    relation: str | None = None
+    at: str = field(default_factory=lambda: datetime.now(UTC).isoformat())
+
+
+class Ledger:
+    """The table of records beside a node or, for a test, beside its first parent."""
+
+    def __init__(self, scope: Scope) -> None:
+        invocation, node = scope.invocation, scope.record
+        homes = [node] if node.resource_type in REFABLE else parents_read(scope, node)
+        home = next((invocation.relation(n) for n in homes if n.resource_type in REFABLE), None)
+        usual = Relation(
+            invocation.database, invocation.inputs.target.schema, None, None, invocation.quoting
+        )
+        self.table = (home or usual).replace_path(identifier="_sqlbuild_builds")
+        self._warehouse, self._key = scope.warehouse, literal(node.unique_id)
+
+    def create(self) -> None:
+        self._warehouse.ensure_table(self.table, "node text, record text")
+
+    def read(self) -> Record | None:
+        if not self._warehouse.relations(self.table):
+            return None
+        rows = self._warehouse.query(f"select record from {self.table} where node = {self._key}")
+        return Record(**json.loads(rows[0][0])) if len(rows) == 1 else None
+
+    def write(self, record: Record | None) -> None:
+        sql = f"delete from {self.table} where node = {self._key}"
+        if record:
+            text = literal(json.dumps(asdict(record)))
+            sql += f"; insert into {self.table} values ({self._key}, {text})"
+        self._warehouse.execute(sql)
+
+
+def parents_read(scope: Scope, node: Node) -> list[Node]:
+    found: dict[str, Node] = {}
+    for parent in map(scope.invocation.node, node.parents):
+        read = parents_read(scope, parent) if parent.is_ephemeral else [parent]
+        found |= {each.unique_id: each for each in read}
+    return list(found.values())
+
+
+class Verdict:
+    """Compiles the node and compares it with its record. Changes nothing."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope, self.ledger = scope, Ledger(scope)
+        self.sql: str | None = None
+        self.doubt: str | None = None
+        statements = scope.warehouse.project_statements
+        if scope.record.resource_type == "seed":
+            with (scope.invocation.inputs.project_dir / scope.record.file).open("rb") as file:
+                content = hashlib.file_digest(file, "sha256").hexdigest()
+        else:
+            content = self.sql = compile_node(scope)
+        self.now = Record(digest(content), self._config_digest())
+        try:
+            if scope.warehouse.project_statements != statements:
+                raise Unsure("it queries the warehouse while it compiles")
+            self._check_sql()
+            self.now.inputs = self.input_evidence(Evidence(scope))
+        except Unsure as doubt:
+            self.doubt = str(doubt)
+        except WarehouseError as error:
+            if type(error) is not WarehouseError:
+                raise
+            self.doubt = f"an input can't be examined: {error.message}"
+        self.is_reusable, self.reason = self._decide(self.ledger.read())
+
+    def input_evidence(self, evidence: Evidence) -> dict[str, str]:
+        parents = parents_read(self.scope, self.scope.record)
+        return {parent.unique_id: evidence.of_input(parent) for parent in parents}
+
+    def _config_digest(self) -> str:
+        scope, node = self.scope, self.scope.record
+        manifest, built_ins = scope.invocation.manifest, scope.invocation.namespace.packages["dbt"]
+        parts: list[Any] = [
+            node.config,
+            node.columns,
+            node.description,
+            node.properties,
+            str(scope.this),
+        ]
+        # Hooks and overridden built-ins render later, and may use any macro or var.
+        names = (name for macros in manifest.macros.values() for name in macros)
+        is_open = node.config.get("pre-hook") or node.config.get("post-hook")
+        if is_open or any(
+            n in built_ins or n.startswith(("get_incremental_", "snapshot_")) for n in names
+        ):
+            sources = [
+                macro.source for macros in manifest.macros.values() for macro in macros.values()
+            ]
+            parts += [sources, scope.invocation.vars_for(node.package_name), manifest.reads]
+        return digest(parts)
+
+    def _check_sql(self) -> None:
+        scope, node = self.scope, self.scope.record
+        kind = node.config["materialized"]
+        if (
+            kind not in _REUSABLE
+            or scope.invocation.namespace.materialization(kind).package_name != "dbt"
+        ):
+            raise Unsure(f"its materialization, {kind}, may do more than its SQL shows")
+        if node.config.get("sql_header") or node.properties.get("language") == "python":
+            raise Unsure("it runs code that can't be analysed")
+        if self.sql is None:
+            return
+        parents = [scope.invocation.relation(parent) for parent in parents_read(scope, node)]
+        sql = self.sql
+        for parent in parents:
+            sql = sql.replace(parent.external, "(select 1)") if parent.external else sql
+        reads = reads_of(sql, scope.invocation.dialect.name)
+        own = scope.this if kind == "incremental" else None
+        for relation in reads.relations:
+            if relation not in (*parents, own):
+                raise Unsure(f"it names {relation} without ref() or source()")
+        if own in reads.relations and str(scope.this.name).lower() in reads.unbounded:
+            raise Unsure("it reads its own rows in a way that another run could take further")
+        for predicate in ("incremental_predicates", "predicates", "updated_at"):
+            for text in as_list(node.config.get(predicate)):
+                if reads_of(f"select {text}", scope.invocation.dialect.name).relations:
+                    raise Unsure(f"its {predicate} reads other tables")
+
+    def _decide(self, last: Record | None) -> tuple[bool, str]:
+        scope, now = self.scope, self.now
+        if scope.invocation.inputs.flags.get("RERUN"):
+            return False, "its task is being run again"
+        is_test = scope.record.resource_type == "test"
+        if not is_test and scope.should_full_refresh():
+            return False, "this is a full refresh"
+        if last is None:
+            return False, "it has no last success on record, or a test has failed since"
+        if last.sql != now.sql:
+            return False, "its file changed" if self.sql is None else "its SQL changed"
+        if last.config != now.config:
+            return False, "its config changed"
+        if not is_test and last.relation != Evidence(scope).of_itself(scope.this):
+            return False, "its relation is no longer the one that was built"
+        return self._decide_on_inputs(last)
+
+    def _decide_on_inputs(self, last: Record) -> tuple[bool, str]:
+        inputs, before = self.now.inputs, last.inputs or {}
+        changed = [key for key, evidence in (inputs or {}).items() if before.get(key) != evidence]
+        if inputs is not None and inputs == last.inputs:
+            return True, f"its SQL, config and inputs are the same as at {last.at[:19]} UTC"
+        rule = (self.scope.config.get("freshness") or {}).get("build_after") or {}
+        wait = timedelta(**{f"{rule['period']}s": rule["count"]}) if rule.get("count") else None
+        if wait and datetime.now(UTC) < datetime.fromisoformat(last.at) + wait:
+            return True, f"build_after gives it {wait} from {last.at[:19]} UTC"
+        if (
+            rule.get("updates_on") == "all"
+            and inputs
+            and last.inputs
+            and len(changed) < len(inputs)
+        ):
+            return True, "build_after waits for all of its inputs to change"
+        names = ", ".join(key.split(".", 2)[2] for key in changed) or "what it reads"
+        return False, self.doubt or f"{names} changed"

@@ -1,0 +1,86 @@
+"""What a trigger form or a run's conf may change. Its values are data, and are never rendered."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from airflow.sdk import DAG, Param
+
+from airflow_sqlbuild.engine.plan import selected_nodes
+from airflow_sqlbuild.errors import ProjectError
+from airflow_sqlbuild.manifest.manifest import Manifest
+from airflow_sqlbuild.manifest.methods import RESOURCE_TYPES
+from airflow_sqlbuild.manifest.selection import Selection
+from airflow_sqlbuild.manifest.values import as_list
+from airflow_sqlbuild.provider.project import BoundProject
+
+_TRUTH = dict.fromkeys(("true", "1", "yes"), True) | dict.fromkeys(
+    ("false", "0", "no", "none", ""), False
+)
+_SELECTORS = ["null", "string", "array"]
+_CONTROLS: dict[str, dict[str, Any]] = {
+    "select": {"type": _SELECTORS, "description": "Run only these nodes, as in dbt's --select."},
+    "exclude": {"type": _SELECTORS, "description": "Leave these out, as in dbt's --exclude."},
+    "full_refresh": {"default": False, "type": "boolean", "description": "Rebuild from nothing."},
+}
+
+
+def add_params(dag: DAG, project: BoundProject) -> None:
+    """Call after making the tasks: Airflow copies a DAG's params into each task made later."""
+    if taken := sorted(project.exposed_vars.keys() & {*_CONTROLS, "vars"}):
+        raise ProjectError(f"the var {taken[0]!r} can't be exposed, as a control has its name.")
+    controls = _CONTROLS if project.given.get("run_controls") else {}
+    params = {name: Param(**{"default": None} | settings) for name, settings in controls.items()}
+    for name, param in (params | project.exposed_vars).items():
+        if name not in dag.params:
+            dag.params[name] = param
+
+
+def as_bool(value: Any) -> bool:
+    if (truth := _TRUTH.get(str(value).strip().lower())) is None:
+        raise ProjectError(f"full_refresh must come to true or false, not {value!r}.")
+    return truth
+
+
+@dataclass
+class Controls:
+    selection: Selection | None = None
+    full_refresh: bool = False
+    vars: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of_run(cls, project: BoundProject, conf: Mapping[str, Any]) -> "Controls":
+        controls, exposed = cls(), project.exposed_vars
+        nested = conf.get("vars") if project.given.get("run_controls") or exposed else None
+        if not isinstance(nested := nested or {}, dict) or nested.keys() - exposed.keys():
+            allowed = ", ".join(exposed) or "none"
+            raise ProjectError(f"a run may set only the vars in exposed_vars ({allowed}).")
+        for name, default in exposed.items():
+            value = nested.get(name, conf.get(name))
+            if value is None and name not in project.late_vars:
+                value = (
+                    default.resolve(suppress_exception=True)
+                    if isinstance(default, Param)
+                    else default
+                )
+            controls.vars |= {} if value is None else {name: value}
+        if project.given.get("run_controls"):
+            controls.full_refresh = as_bool(conf.get("full_refresh"))
+            select, exclude = (
+                " ".join(map(str, as_list(conf.get(k)))).split() for k in ("select", "exclude")
+            )
+            controls.selection = Selection(select, exclude) if select or exclude else None
+        return controls
+
+    def narrowed(
+        self, manifest: Manifest, selected: list[str], everywhere: Iterable[str]
+    ) -> list[str]:
+        """`everywhere` is what all of the DAG's groups build, of which this may be just one."""
+        if self.selection is None:
+            return selected
+        chosen = set(selected_nodes(manifest, self.selection, RESOURCE_TYPES)[0])
+        # A source's freshness is checked for whichever nodes read it.
+        chosen |= {p for key in chosen for p in manifest.parents[key] if p.startswith("source.")}
+        if not any(key in chosen for key in everywhere):
+            raise ProjectError("this run's select and exclude match none of the DAG's tasks.")
+        return [key for key in selected if key in chosen]
