@@ -4,7 +4,13 @@ BIN := .venv/bin
 # Without bytecode on disk, every Airflow process starts several times slower.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo ui test lint faults benchmark
+define environment
+	$(PYTHON) -m venv --without-pip $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D) --compile-bytecode $(1)
+	@touch $@
+endef
+
+.PHONY: demo ui test lint faults integration oldest-airflow benchmark
 
 demo: .venv/ready
 	@$(BIN)/python -m dev.demo
@@ -24,6 +30,12 @@ lint: .venv/ready
 faults: .venv/ready
 	$(BIN)/python -m tests.faults.run --faults 600 $(ARGS)
 
+integration: .venv-integration/ready
+	.venv-integration/bin/pytest tests/integration/test_deployments.py $(ARGS)
+
+oldest-airflow: .venv-oldest/ready .venv-dbt/ready
+	.venv-oldest/bin/pytest -n 2 --dist loadgroup -rs $(ARGS)
+
 benchmark: .venv/ready .venv-dbt/ready
 	$(BIN)/python -m dev.benchmark $(ARGS)
 
@@ -33,8 +45,12 @@ benchmark: .venv/ready .venv-dbt/ready
 	$(BIN)/uv pip install --quiet --python .venv --compile-bytecode -c dev/constraints.txt -e '.[dev]'
 	@touch $@
 
+.venv-integration/ready: pyproject.toml | .venv/ready
+	$(call environment,-e '.[dev]' -r dev/integration.txt)
+
+.venv-oldest/ready: pyproject.toml | .venv/ready
+	$(call environment,-e '.[dev]' 'apache-airflow==3.2.*')
+
 # dbt is only ever an oracle for tests, in an environment of its own.
 .venv-dbt/ready: dev/dbt-oracle.txt | .venv/ready
-	$(PYTHON) -m venv --without-pip .venv-dbt
-	$(BIN)/uv pip install --quiet --python .venv-dbt --compile-bytecode -r dev/dbt-oracle.txt
-	@touch $@
+	$(call environment,-r dev/dbt-oracle.txt)

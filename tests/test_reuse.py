@@ -30,7 +30,7 @@ CHAIN = {
     "seeds/codes.csv": "id,n\n1,1\n",
     "models/low.sql": "select id, n from {{ source('raw', 'filtered') }}",
     "models/mid.sql": "{{ config(materialized='ephemeral') }} select * from {{ ref('low') }}",
-    "models/top.sql": "{{ config(materialized='table', post_hook='insert into raw.s1 values (0)') }} select id, sum(n) as n from {{ ref('mid') }} group by 1",
+    "models/top.sql": "{{ config(materialized='table', post_hook='insert into raw.s1 (id) values (0)') }} select id, sum(n) as n from {{ ref('mid') }} group by 1",
     "models/latest.sql": """{{ config(materialized='incremental', unique_key='id') }} select * from {{ source('raw', 's2') }}
         {% if is_incremental() %} where loaded >= (select max(loaded) from {{ this }}) {% endif %}""",
     "tests/small.sql": "select * from {{ ref('top') }} where n > 100",

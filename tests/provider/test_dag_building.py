@@ -15,6 +15,8 @@ from airflow_sqlbuild import (
     SqlBuildModelOperator,
     SqlBuildTaskGroup,
     SqlBuildTestOperator,
+    connect_groups,
+    parent_assets,
 )
 from airflow_sqlbuild.errors import ProjectError, TransientError
 from airflow_sqlbuild.provider import internals
@@ -235,4 +237,87 @@ print([name for name in sys.modules if name.startswith(("airflow_sqlbuild.parser
 """
     assert (
         subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()[-1] == "[]"
+    )
+
+
+def uris(assets):
+    return [asset.uri for asset in assets]
+
+
+def test_assets_are_declared_when_the_dag_is_parsed(build):
+    target = PostgresTarget("absent", "analytics", asset_uri="postgres://db.example.com:5432/shop")
+    dag = build(target=target, assets=True)
+    start = "postgres://db.example.com:5432/shop"
+    producers = {uri: task.task_id for task in dag.tasks for uri in uris(task.outlets)}
+    assert producers == {
+        f"{start}/analytics/s": "s.seed",
+        f"{start}/analytics/a": "a.ready",
+        f"{start}/analytics/b": "test-both",
+        f"{start}/analytics/c": "c.run",
+        f"{start}/analytics/side": "side.run",
+    }
+    assert waits(dag, "a.ready") >= {"unique_a_id", "not_null_a_id", "both"}
+    assert uris(dag["b"].inlets) == [f"{start}/raw/people"]
+    assert not any(task.outlets or task.inlets for task in build(assets=False).tasks)
+
+
+def test_outside_parents_as_assets(tmp_path):
+    write_files(tmp_path, CHAIN)
+    project = {"project_dir": tmp_path, "target": TARGET, "select": "b+"}
+    assert uris(parent_assets(**project)) == ["sqlbuild://absent/analytics/a"]
+    assert len(parent_assets(sources=True, **project)) == 2
+
+
+def test_groups_are_wired_by_their_real_edges(tmp_path):
+    write_files(tmp_path, CHAIN)
+    shared = {"project_dir": tmp_path, "target": TARGET, "indirect_selection": "cautious"}
+    with DAG("d"):
+        early = SqlBuildTaskGroup("early", select="+a", tests="per_model", **shared)
+        late = SqlBuildTaskGroup("late", select="b c", **shared)
+        connect_groups(early, late)
+    assert late["b"].upstream_task_ids == {"early.a.run", "early.a.tests"}
+    assert late["c"].upstream_task_ids == {"late.b.run"}
+
+
+def test_settings_from_meta_and_the_python_hook(build):
+    meta = {
+        "airflow": {"pool": "heavy", "timeout": 90, "connection": "big", "retries": 5},
+        "cosmos": {"operator_kwargs": {"retries": 1, "owner": "money", "install_deps": True}},
+    }
+
+    def customize(task, node):
+        task.queue = node.resource_type
+
+    dag = build(
+        {"dbt_project.yml": f"models: {{shop: {{a: {{+meta: {meta}}}}}}}"}, customize=customize
+    )
+    a, test = dag["a"], dag["unique_a_id"]
+    assert (a.pool, a.execution_timeout.seconds, a.retries, a.owner) == ("heavy", 90, 5, "money")
+    assert (a.target.conn_id, test.target.conn_id, dag["b"].target.conn_id) == (
+        "big",
+        "big",
+        "absent",
+    )
+    assert (a.queue, test.queue, test.pool) == ("model", "test", "default_pool")
+    with pytest.raises(ProjectError, match="Did you mean 'retries'"):
+        build({"dbt_project.yml": "models: {+meta: {airflow: {retrys: 1}}}"})
+
+
+def test_controls_are_params_of_the_dag_and_not_of_each_task(build):
+    dag = build(exposed_vars={"day": "monday"})
+    assert set(dag.params) == {"select", "exclude", "full_refresh", "day"}
+    assert not any(task.params for task in dag.tasks)
+
+
+def test_dag_version_follows_the_project_and_not_its_place(tmp_path):
+    from airflow.models.serialized_dag import SerializedDagModel
+    from airflow.serialization.serialized_objects import DagSerialization
+
+    def version(folder, sql):
+        write_files(tmp_path / folder, CHAIN | {"models/side.sql": sql})
+        dag = SqlBuildDag("d", project_dir=tmp_path / folder, target=TARGET, customize=lambda *_: 0)
+        return SerializedDagModel.hash(DagSerialization.to_dict(dag))
+
+    assert (
+        version("here", "select 1") == version("there", "select 1") != version("here", "select 2")
     )
