@@ -31,3 +31,14 @@ def test_reader_is_not_blocked_and_never_sees_a_bad_row(postgres_project, kind):
                 read()
         assert build.returncode == 1
         read()
+
+
+def test_retry_gates_on_the_tests_that_passed_too(duckdb_project):
+    project = duckdb_project
+    tests = "models: [{name: a, columns: [{name: id, data_tests: [unique, not_null]}]}]"
+    model = "{{ config(materialized='table') }} select * from (values %s) rows(id)"
+    project.write({"models/a.sql": model % "(1), (1)", "models/a.yml": tests})
+    assert "unique_a_id" in project.fails("build --gate")
+    project.write({"models/a.sql": model % "(1), (null)"})
+    assert "not_null_a_id" in project.fails("retry")
+    assert project.rows("select 1 from information_schema.tables where table_name = 'a'") == []

@@ -52,7 +52,7 @@ def register_upstream_external_models(node: Scope) -> str:
     entries = invocation.manifest.entries
     for key in {parent for child in selected for parent in entries[child].parents} - selected:
         if entries[key].materialized == "external":
-            model = Scope(invocation, invocation.node(key), node.connect)
+            model = Scope(invocation, invocation.manifest.node(key), node.connect)
             node.create_schema(model.this)
             node.execute(f"create view if not exists {model.this} as {_reading(model)}")
     return ""

@@ -4,6 +4,7 @@ import logging
 import sys
 from collections import Counter
 from collections.abc import Mapping
+from typing import Any
 
 import click
 
@@ -14,23 +15,43 @@ from airflow_sqlbuild.manifest.nodes import Entry
 _LEVELS = {"debug": 10, "info": 20, "warn": 30, "error": 40, "none": 50}
 _COLOURS = {"success": "green", "pass": "green", "warn": "yellow", "skipped": "yellow"}
 
+_SLOWEST = 3
+
 
 class _Printer(logging.Handler):
     def __init__(self, level: int) -> None:
         super().__init__()
-        self._least = level
+        self.least = level
 
     def emit(self, record: logging.LogRecord) -> None:
-        is_wanted = record.levelno >= self._least and not hasattr(record, "task_log_only")
+        is_wanted = record.levelno >= self.least and not hasattr(record, "task_log_only")
         if is_wanted or hasattr(record, "always"):
             label = "Warning: " if record.levelno == logging.WARNING else ""
             click.echo(label + self.format(record), sys.stdout)
 
 
-def start_logging(level: str) -> None:
+def start_logging(options: Mapping[str, Any]) -> None:
+    usual = "debug" if options["debug"] else "error" if options["quiet"] else "info"
+    level = options["log_level"] or usual
     log.handlers = [_Printer(_LEVELS[level])]
     log.setLevel(min(_LEVELS[level], logging.INFO))
     log.propagate = False
+
+
+def answer(text: str) -> None:
+    """Print what the command was asked for, which --quiet doesn't hide."""
+    log.info("%s", text, extra={"always": True})
+
+
+def is_watched() -> bool:
+    """Whether progress lines are printed, and to a terminal."""
+    (printer,) = log.handlers
+    return sys.stdout.isatty() and isinstance(printer, _Printer) and printer.least == logging.INFO
+
+
+def label(entry: Entry) -> str:
+    kind = entry.materialized if entry.resource_type == "model" else entry.resource_type
+    return f"{kind} {entry.name}" + (f" v{entry.version}" if entry.version else "")
 
 
 class Progress:
@@ -48,12 +69,10 @@ class Progress:
         )
 
     def _label(self, result: Result) -> str:
-        entry = self._entries[result.unique_id]
-        kind = entry.materialized if entry.resource_type == "model" else entry.resource_type
-        return f"{kind} {entry.name}" + (f" v{entry.version}" if entry.version else "")
+        return label(self._entries[result.unique_id])
 
     def summarize(self, results: list[Result], seconds: float) -> None:
-        for result in results:
+        for result in sorted(results, key=lambda each: not each.failed):
             if result.failed or result.status == "warn":
                 where = (
                     ""
@@ -63,6 +82,10 @@ class Progress:
                 heading = click.style(result.status.upper(), _colour(result))
                 level = logging.ERROR if result.failed else logging.INFO
                 log.log(level, "\n%s %s%s\n%s", heading, self._label(result), where, result.message)
+        timed = sorted((r for r in results if r.execution_time), key=lambda r: -r.execution_time)
+        if len(timed) > _SLOWEST:
+            lines = [f"{r.execution_time:8.2f}s {self._label(r)}" for r in timed[:_SLOWEST]]
+            log.info("\nSlowest:\n%s", "\n".join(lines))
         counts = Counter("error" if result.failed else result.status for result in results)
         passed = counts["success"] + counts["pass"]
         log.info(

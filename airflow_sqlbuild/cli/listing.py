@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from airflow_sqlbuild.cli.options import NO_MATCH
 from airflow_sqlbuild.cli.workspace import Workspace
 from airflow_sqlbuild.manifest.methods import RESOURCE_TYPES
 from airflow_sqlbuild.manifest.nodes import Entry
@@ -24,7 +25,7 @@ def list_nodes(workspace: Workspace) -> None:
     types = workspace.resource_types(every - {"analysis"}, every)
     selector = Selector(workspace.manifest, workspace.selection)
     entries = [workspace.manifest.entries[key] for key in sorted(selector.nodes())]
-    workspace.warn(selector.unmatched)
+    workspace.warn(selector.unmatched, NO_MATCH)
     lines = [_line(workspace, entry) for entry in entries if entry.resource_type in types]
     if lines:
         click.echo(scrub("\n".join(lines)))

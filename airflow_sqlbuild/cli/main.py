@@ -16,6 +16,8 @@ from airflow_sqlbuild.logs import log
 from airflow_sqlbuild.manifest.nodes import BUILDABLE, TESTS
 from airflow_sqlbuild.version import __version__
 
+_PREVIEWING = (*SELECTING, options.INLINE, options.OUTPUT, FULL_REFRESH)
+
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, "--version", "-V")
@@ -42,10 +44,11 @@ for _command in (
         "build",
         "Run seeds, models, snapshots and tests, in order.",
         {*BUILDABLE, *TESTS, "exposure", "saved_query"},
-        *(*BY_TYPE, FULL_REFRESH, EMPTY, options.STORE_FAILURES, *EVENT_TIME),
+        *(*BY_TYPE, FULL_REFRESH, EMPTY, options.STORE_FAILURES, *EVENT_TIME, options.SHOW),
+        *(options.GATE, options.REUSE),
     ),
     _runner("run", "Build models.", {"model"}, FULL_REFRESH, EMPTY, *EVENT_TIME),
-    _runner("seed", "Load seed files.", {"seed"}, FULL_REFRESH),
+    _runner("seed", "Load seed files.", {"seed"}, FULL_REFRESH, options.SHOW),
     _runner("snapshot", "Update snapshots.", {"snapshot"}, EMPTY),
     _runner("test", "Run data tests and unit tests.", TESTS, *BY_TYPE, options.STORE_FAILURES),
 ):
@@ -62,12 +65,69 @@ def parse(**given: Any) -> None:
     log.info("Parsed %d nodes.", len(workspace.manifest.entries))
 
 
-@cli.command("compile", params=[*SELECTING, FULL_REFRESH, EMPTY, *COMMON])
+@cli.command("compile", params=[*_PREVIEWING, EMPTY, *COMMON])
 def compile_(**given: Any) -> bool:
     """Write each node's SQL to target/compiled."""
     from airflow_sqlbuild.cli.running import compile_selection
+    from airflow_sqlbuild.cli.showing import compile_inline
 
-    return compile_selection(Workspace("compile", given))
+    return (compile_inline if given["inline"] else compile_selection)(Workspace("compile", given))
+
+
+@cli.command(params=[*_PREVIEWING, *COMMON])
+@click.option("--limit", type=int, default=5, help="How many rows to print; -1 for all.")
+def show(**given: Any) -> bool:
+    """Run a node's query, or --inline SQL, and print its first rows."""
+    from airflow_sqlbuild.cli import showing
+
+    if not (given["select"] or given["selector"] or given["inline"]):
+        raise click.UsageError("Say what to show, with --select or --inline.")
+    return showing.show(Workspace("show", given | {"indirect_selection": "empty"}))
+
+
+@cli.command(params=[FULL_REFRESH, *COMMON])
+def retry(**given: Any) -> bool:
+    """Run again what failed or was skipped last time."""
+    from airflow_sqlbuild.cli import retrying
+
+    return retrying.retry(given)
+
+
+@cli.command()
+@click.argument("name", default="analytics")
+@click.option("--skip-profile-setup", "-s", is_flag=True, hidden=True, expose_value=False)
+def init(name: str) -> None:
+    """Start a project, with a DuckDB profile and a DAG, in a new folder NAME."""
+    from airflow_sqlbuild.cli.starter import write_starter
+
+    write_starter(name)
+
+
+@cli.command(params=list(COMMON))
+@click.option("--connection", is_flag=True, help="Test only the connection.")
+def debug(**given: Any) -> bool:
+    """Check the project, the profile and the connection."""
+    from airflow_sqlbuild.cli.diagnosis import diagnose
+
+    return diagnose(given)
+
+
+@cli.command(params=list(COMMON))
+def clean(**given: Any) -> None:
+    """Delete the project's clean-targets."""
+    from airflow_sqlbuild.cli import cleaning
+
+    cleaning.clean(given)
+
+
+@cli.command(params=list(COMMON))
+@click.option("--upgrade", is_flag=True, help="Choose versions afresh, whatever is locked.")
+@click.option("--lock", is_flag=True, help="Write package-lock.yml, and install nothing.")
+def deps(**given: Any) -> None:
+    """Install the packages of packages.yml."""
+    from airflow_sqlbuild.cli.deps.installing import install
+
+    install(given)
 
 
 @cli.command("ls", params=[*SELECTING, *BY_TYPE, *COMMON])
@@ -83,6 +143,14 @@ def ls(**given: Any) -> None:
 
 
 cli.add_command(ls, "list")
+
+
+@cli.command(params=[*SELECTING, FULL_REFRESH, *COMMON])
+def plan(**given: Any) -> None:
+    """Say what `build --reuse` would rebuild, and why."""
+    from airflow_sqlbuild.cli.planning import show_plan
+
+    show_plan(Workspace("build", given))
 
 
 @cli.command("run-operation", params=list(COMMON))

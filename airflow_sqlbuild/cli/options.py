@@ -8,6 +8,7 @@ import click
 
 from airflow_sqlbuild.manifest.methods import RESOURCE_TYPES
 from airflow_sqlbuild.manifest.selectors import INDIRECT_MODES
+from airflow_sqlbuild.manifest.values import as_list
 
 Options = list[click.Parameter]
 
@@ -34,7 +35,29 @@ def yaml_mapping(context: click.Context, parameter: click.Parameter, text: str |
     return value
 
 
+def _warning_rules(context: click.Context, parameter: click.Parameter, text: str | None) -> Any:
+    """Map each warning that is named to error, warn or silence."""
+    given = yaml_mapping(context, parameter, text) if text else {}
+    rules: dict[str, str] = {}
+    for key, outcome in _WARNING_KEYS.items():
+        rules |= dict.fromkeys(map(str, as_list(given.pop(key, None))), outcome)
+    if given:
+        raise click.BadParameter(f"{next(iter(given))!r} is not error, warn or silence.")
+    for name in rules.keys() - {"all", "*", NO_MATCH, NOTHING_TO_DO}:
+        if "Deprecation" not in name:  # we give none of those, so there is nothing to change
+            cause = f"{name} is not supported. Use all, {NO_MATCH} or {NOTHING_TO_DO}."
+            raise click.BadParameter(cause)
+    return rules
+
+
+NO_MATCH, NOTHING_TO_DO = "NoNodesForSelectionCriteria", "NothingToDo"
+_WARNING_KEYS = {
+    **dict.fromkeys(["error", "include"], "error"),
+    **dict.fromkeys(["warn", "exclude"], "warn"),
+    "silence": "silence",
+}
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+_STATE = click.Path(file_okay=False, path_type=Path)
 _TIME = click.DateTime(["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S"])
 # Scripts pass these. They tune parts of dbt that have no counterpart here.
 _IGNORED_SWITCHES = (
@@ -48,6 +71,12 @@ COMMON: Options = [
     _option("--profiles-dir", type=_FOLDER, help="The folder with profiles.yml."),
     _option("--profile", help="The profile to use, in place of the project's."),
     _option("--target", "-t", help="The profile's target to use."),
+    click.Option(["--conn-id"], help="An Airflow connection to use in place of profiles.yml."),
+    click.Option(["--schema"], help="With --conn-id, the schema to build into."),
+    _option("--state", type=_STATE, help="A folder with the artifacts of an earlier run."),
+    _switch("--defer", help="Read unselected nodes that are missing from where --state has them."),
+    _option("--defer-state", type=_STATE, help="The artifacts to defer to, if not --state."),
+    _switch("--favor-state", help="Defer even where this target has the relation."),
     _option("--target-path", help="Where to write artifacts. Default: target."),
     click.Option(["--vars"], callback=yaml_mapping, help="Vars, as a YAML mapping."),
     click.Option(["--threads"], type=click.IntRange(1), help="How many nodes run at once."),
@@ -55,6 +84,7 @@ COMMON: Options = [
     _switch("--debug", "-d", help="Also print SQL and tracebacks."),
     _option("--log-level", type=click.Choice(["debug", "info", "warn", "error", "none"])),
     _switch("--warn-error", help="Treat warnings as errors."),
+    _option("--warn-error-options", callback=_warning_rules, help="Which warnings are errors."),
     _switch("--fail-fast", "-x", help="Stop at the first failure."),
     _switch("--write-json", default=True, help="Write manifest.json and run_results.json."),
     _switch("--partial-parse", default=True, help="Use the parse cache."),
@@ -74,9 +104,14 @@ BY_TYPE: Options = [
         ["--exclude-resource-type", "--exclude-resource-types"], multiple=True, type=_TYPES
     ),
 ]
+INLINE = click.Option(["--inline"], help="SQL to use in place of a node's.")
+OUTPUT = click.Option(["--output"], type=click.Choice(["text", "json"]), default="text")
+SHOW = click.Option(["--show"], is_flag=True, help="Print the first rows of each seed.")
 FULL_REFRESH = _option("--full-refresh", "-f", is_flag=True, help="Rebuild from nothing.")
 EMPTY = _switch("--empty", help="Read no rows from refs and sources.")
 STORE_FAILURES = _option("--store-failures", is_flag=True, help="Keep failing rows in tables.")
+GATE = click.Option(["--gate"], is_flag=True, help="Publish a node only if its own tests pass.")
+REUSE = click.Option(["--reuse"], is_flag=True, help="Leave unchanged nodes alone.")
 EVENT_TIME: Options = [
     _option("--event-time-start", type=_TIME, help="The start of the microbatch window (UTC)."),
     _option("--event-time-end", type=_TIME, help="The end of that window, exclusive."),

@@ -1,5 +1,6 @@
 """Finding the project, and reading its target from profiles.yml."""
 
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -11,53 +12,88 @@ from airflow_sqlbuild.parser import yamlfile
 from airflow_sqlbuild.parser.rendering import rendered, yaml_names
 from airflow_sqlbuild.parser.yamlfile import Located
 from airflow_sqlbuild.warehouses import dialect_named
+from airflow_sqlbuild.warehouses.base import Connect
 
 
 def find_project(start: Path | None) -> Path:
     here = (start or Path()).resolve()
     for folder in (here, *here.parents):
-        if _first_existing([folder], "dbt_project"):
+        if first_existing([folder], "dbt_project"):
             return folder
     raise ProjectError(f"there is no dbt_project.yml in or above {here}. Pass --project-dir.")
 
 
-def _first_existing(folders: list[Path], stem: str) -> Path | None:
+def first_existing(folders: list[Path], stem: str) -> Path | None:
     paths = (folder / f"{stem}{suffix}" for folder in folders for suffix in (".yml", ".yaml"))
     return next((path for path in paths if path.is_file()), None)
 
 
 def _load(folders: list[Path], stem: str) -> Located:
-    if not (path := _first_existing(folders, stem)):
+    if not (path := first_existing(folders, stem)):
         where = " or ".join(map(str, dict.fromkeys(folders)))
         raise ProjectError(f"there is no {stem}.yml in {where}. Write one, or pass --profiles-dir.")
-    return yamlfile.load(decode(path.read_bytes(), path.name), path.name, log.debug)
+    return read_yaml(path, path.name)
+
+
+def read_yaml(path: Path, shown: str) -> Located:
+    return yamlfile.load(decode(path.read_bytes(), shown), shown, log.debug)
+
+
+class Settings:
+    """dbt_project.yml, as far as it can be read with no target."""
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        self.folder = find_project(options["project_dir"])
+        self.raw = _load([self.folder], "dbt_project")
+        reader = Inputs(self.folder, TargetInfo("", "", ""))
+        self.names = yaml_names(lambda name: reader.read("env", name), options["vars"], True)
+        self.target_path = Path(options["target_path"] or self.get("target-path") or "target")
+
+    def get(self, key: str) -> Any:
+        return rendered(
+            self.raw.get(key), self.names, (), self.raw.file, self.raw.lines.get(key, 1)
+        )
 
 
 class Profile:
-    """One output of one profile, with the project's own say on where artifacts go."""
+    """The target: one output of one profile, or an Airflow connection."""
 
-    def __init__(self, project_dir: Path, options: dict[str, Any]) -> None:
-        reader = Inputs(project_dir, TargetInfo("", "", ""))
-        names = yaml_names(lambda name: reader.read("env", name), options["vars"], True)
-        project = _load([project_dir], "dbt_project")
-        self.target_path = rendered(project.get("target-path"), names, (), project.file)
-        self.flags = project.mapping("flags")
-        name = options["profile"] or rendered(project.get("profile"), names, (), project.file)
-        if not name:
-            raise project.error("the project names no profile. Add 'profile:', or pass --profile.")
-        given = options["profiles_dir"]
-        folders = [given] if given else [project_dir, Path.cwd(), Path.home() / ".dbt"]
+    def __init__(self, settings: Settings, options: dict[str, Any]) -> None:
+        name = options["profile"] or settings.get("profile")
+        self.output: dict[str, Any] = {}
+        if options["conn_id"]:
+            from airflow_sqlbuild.cli.connections import from_connection
+
+            self.dialect, self.target = from_connection(options)
+            self.origin = f"the Airflow connection {options['conn_id']!r}"
+        elif options["schema"]:
+            raise ProjectError("--schema goes with --conn-id. Set a profile's in profiles.yml.")
+        elif name:
+            self._read(name, settings, options)
+        else:
+            cause = "the project names no profile. Add 'profile:', or pass --profile."
+            raise settings.raw.error(cause)
+        self.threads: int = options["threads"] or int(self.output.get("threads") or 1)
+        self.target.given |= {"threads": self.threads, "profile_name": name}
+
+    def open(self) -> AbstractContextManager[Connect]:
+        return self.dialect.open_profile(self.output)
+
+    def _read(self, name: str, settings: Settings, options: dict[str, Any]) -> None:
+        given, names = options["profiles_dir"], settings.names
+        folders = [given] if given else [settings.folder, Path.cwd(), Path.home() / ".dbt"]
         profile = _pick(_load(folders, "profiles"), name, "profile")
+        self.origin = f"the profile {name!r} in {first_existing(folders, 'profiles')}"
         chosen = options["target"] or rendered(
             profile.get("target", "default"), names, (), profile.file
         )
-        self.output = rendered(_pick(_pick(profile, "outputs", "key"), chosen, "target"), names)
+        self.output = output = rendered(
+            _pick(_pick(profile, "outputs", "key"), chosen, "target"), names
+        )
         self.dialect = dialect_named(str(self.output.get("type")))
-        self.threads = options["threads"] or int(self.output.get("threads") or 1)
         fields = {"schema": self.output.get("schema")} | self.dialect.describe_profile(self.output)
         if not fields["schema"]:
-            raise self.output.error("the target names no schema. Add 'schema'.")
-        fields |= {"threads": self.threads, "profile_name": name}
+            raise output.error("the target names no schema. Add 'schema'.")
         self.target = TargetInfo(self.dialect.name, chosen, str(fields.pop("schema")), fields)
 
 

@@ -47,6 +47,8 @@ class Artifacts:
             if key in compiled and "compiled_path" in shape:
                 path = f"{self._folder.name}/{self._sql_path('compiled', key)}"
                 shape.update(compiled=True, compiled_code=compiled[key], compiled_path=path)
+            if entry.resource_type == "semantic_model":
+                shape["node_relation"] = self._node_relation(entry.parents[0])
             sections[SECTIONS.get(entry.resource_type, "nodes")][key] = shape
         sections["nodes"].update((n.unique_id, invocation.shape(n)) for n in extras.stranded_tests)
         for node in extras.disabled:
@@ -70,6 +72,11 @@ class Artifacts:
             group_map=groups,
         )
 
+    def _node_relation(self, unique_id: str) -> dict[str, Any]:
+        model = self._invocation.shape(self._manifest.node(unique_id))
+        names = {key: model.get(key) or "" for key in ("alias", "database", "relation_name")}
+        return names | {"schema_name": model["schema"]}
+
     def _macros(self) -> dict[str, Any]:
         described = self._manifest.extras.macro_properties
         return {
@@ -81,6 +88,7 @@ class Artifacts:
                 "original_file_path": macro.original_file_path,
                 "unique_id": key,
                 "macro_sql": macro.source,
+                "depends_on": {"macros": []},
                 **described.get(key, {}),
             }
             for package, macros in self._manifest.macros.items()

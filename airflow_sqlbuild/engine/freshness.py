@@ -5,15 +5,10 @@ from typing import Any
 
 from airflow_sqlbuild.engine.results import Result
 from airflow_sqlbuild.errors import ProjectError
-from airflow_sqlbuild.manifest.nodes import Node
 from airflow_sqlbuild.templating.scope import Scope
 
 _SECONDS = {"minute": 60, "hour": 3600, "day": 86400}
 _LIMITS = {"error": "error_after", "warn": "warn_after"}
-
-
-def has_freshness(source: Node) -> bool:
-    return source.has_freshness
 
 
 def check_freshness(scope: Scope, result: Result) -> None:

@@ -1,6 +1,7 @@
 """Selection methods: each turns a value into a test of one node."""
 
 from collections.abc import Callable
+from datetime import datetime
 from fnmatch import fnmatchcase
 from glob import glob
 from os.path import normpath, relpath
@@ -10,6 +11,7 @@ from typing import Any
 from airflow_sqlbuild.errors import ProjectError, did_you_mean
 from airflow_sqlbuild.manifest.manifest import Manifest
 from airflow_sqlbuild.manifest.nodes import TESTS, Entry
+from airflow_sqlbuild.manifest.state import State
 from airflow_sqlbuild.manifest.values import as_list
 
 Matcher = Callable[[Entry], bool]
@@ -19,6 +21,12 @@ RESOURCE_TYPES = (
     *("exposure", "metric", "semantic_model", "saved_query", "operation"),
 )
 _BY_NAME = ("exposure", "metric", "semantic_model", "saved_query", "unit_test", "function")
+# These compare with an earlier invocation, so matching nothing is good news and not a typo.
+STATEFUL = ("state", "result", "source_status")
+_STATUSES = (
+    *("success", "error", "skipped", "pass", "fail", "warn"),
+    *("runtime error", "partial success", "no-op"),
+)
 
 
 def matcher(manifest: Manifest, method: str, value: str) -> Matcher:
@@ -30,10 +38,41 @@ def matcher(manifest: Manifest, method: str, value: str) -> Matcher:
     if name in _BY_NAME:
         return _named(name, value)
     if name not in _METHODS:
-        known = [*_METHODS, *_BY_NAME, "config", "group", "access"]
+        known = [*_METHODS, *_BY_NAME, *STATEFUL, "config", "group", "access"]
         advice = did_you_mean(name, known, f"Use one of: {', '.join(sorted(known))}.")
         raise ProjectError(f"there is no selection method {name!r}.{advice}")
     return _METHODS[name](manifest, value)
+
+
+def stateful_matcher(
+    manifest: Manifest, method: str, value: str, earlier: State | None, current: State | None
+) -> Matcher:
+    if earlier is None or current is None:
+        raise ProjectError(
+            f"{method}:{value} compares with an earlier run. On the command line, pass --state "
+            "with the folder of that run's artifacts."
+        )
+    if method == "state":
+        return _state(manifest, value, earlier)
+    if method == "result":
+        _expect(method, value, _STATUSES)
+        return lambda entry: earlier.statuses.get(entry.unique_id) == value
+    _expect(method, value, ("fresher",))
+    before, parse = earlier.load_times, datetime.fromisoformat
+    now = current.load_times
+    fresher = {key for key in now if key not in before or parse(now[key]) > parse(before[key])}
+    return lambda entry: entry.unique_id in fresher
+
+
+def _state(manifest: Manifest, value: str, earlier: State) -> Matcher:
+    from airflow_sqlbuild.manifest.changes import ASPECTS, Changes
+
+    aspects = (f"modified.{aspect}" for aspect in (*ASPECTS, "macros"))
+    _expect("state", value, ("new", "old", "modified", "unmodified", *aspects))
+    if value in ("new", "old"):
+        return lambda entry: (entry.unique_id in earlier.nodes) == (value == "old")
+    changes, (kind, _, aspect) = Changes(manifest, earlier), value.partition(".")
+    return lambda entry: changes.has(entry.unique_id, aspect) == (kind == "modified")
 
 
 def _fqn(manifest: Manifest, value: str) -> Matcher:

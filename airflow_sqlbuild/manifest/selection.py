@@ -7,7 +7,7 @@ from functools import reduce
 from airflow_sqlbuild.errors import ProjectError, did_you_mean
 from airflow_sqlbuild.manifest.graph import reachable
 from airflow_sqlbuild.manifest.manifest import Manifest
-from airflow_sqlbuild.manifest.methods import matcher
+from airflow_sqlbuild.manifest.methods import STATEFUL, Matcher, matcher, stateful_matcher
 from airflow_sqlbuild.manifest.nodes import TESTS
 from airflow_sqlbuild.manifest.selectors import (
     INDIRECT_MODES,
@@ -16,6 +16,7 @@ from airflow_sqlbuild.manifest.selectors import (
     parse_definition,
     parse_text,
 )
+from airflow_sqlbuild.manifest.state import State
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,9 @@ class Selection:
     exclude: Sequence[str] = ()
     selector: str | None = None
     indirect: str = "eager"
+    # The artifacts of an earlier invocation, and those in this one's target path.
+    earlier: State | None = None
+    current: State | None = None
 
 
 @dataclass
@@ -38,6 +42,7 @@ class Selector:
         self._manifest = manifest
         self._selection = selection
         self._entered: list[str] = []
+        self._comparisons = 0
         # One sentence for each criterion that matched no node.
         self.unmatched: list[str] = []
 
@@ -85,13 +90,13 @@ class Selector:
         if indirect not in INDIRECT_MODES:
             advice = did_you_mean(indirect, INDIRECT_MODES)
             raise ProjectError(f"{indirect!r} is not a mode of indirect selection.{advice}")
-        entries = self._manifest.entries
+        entries, compared_before = self._manifest.entries, self._comparisons
         if criterion.method == "selector":
             matched = self._named(criterion.value, indirect).nodes
         else:
-            matches = matcher(self._manifest, criterion.method, criterion.value)
+            matches = self._matcher(criterion)
             matched = {key for key, entry in entries.items() if matches(entry)}
-        if not matched:
+        if not matched and self._comparisons == compared_before:
             names = {e.name for e in entries.values()} if criterion.method == "fqn" else ()
             advice = did_you_mean(criterion.value, names)
             self.unmatched.append(f"The selector '{criterion}' matches no node.{advice}")
@@ -107,6 +112,13 @@ class Selector:
         if indirect == "eager":
             return _Found(nodes | tests, set())
         return self._admit(nodes, tests, indirect)
+
+    def _matcher(self, criterion: Criterion) -> Matcher:
+        query = self._manifest, criterion.method, criterion.value
+        if criterion.method not in STATEFUL:
+            return matcher(*query)
+        self._comparisons += 1
+        return stateful_matcher(*query, self._selection.earlier, self._selection.current)
 
     def _admit(self, nodes: set[str], tests: set[str], indirect: str) -> _Found:
         if not tests:

@@ -29,6 +29,7 @@ def add_rendered(
         layers = parse.config_layers(project, node.resource_type, node.fqn, *own)
         capture = configure(parse.invocation, node, layers, render)
         references = capture.references
+        parse.keep_unrendered(project, node, *own, *capture.config_calls)
         if capture.is_volatile and render is not render_code:
             parse.needs_late_vars |= bool(parse.inputs.late_vars) and _names_are_custom(parse, node)
         elif capture.is_volatile and (capture.config_calls or _names_are_custom(parse, node)):

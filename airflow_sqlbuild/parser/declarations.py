@@ -8,6 +8,7 @@ from airflow_sqlbuild.manifest.nodes import Node
 from airflow_sqlbuild.manifest.values import as_list, plain
 from airflow_sqlbuild.parser.properties import Declared
 from airflow_sqlbuild.parser.state import Parse, new_node
+from airflow_sqlbuild.parser.yamlfile import Located
 from airflow_sqlbuild.templating.references import Reference
 from airflow_sqlbuild.templating.scope import Scope
 
@@ -16,6 +17,17 @@ _METRIC_PARAMETERS = (
     *("measure", "numerator", "denominator", "expr", "window", "grain_to_date"),
     *("conversion_type_params", "cumulative_type_params"),
 )
+_ELEMENT: dict[str, Any] = dict.fromkeys(["description", "label", "expr"]) | {
+    "config": {"meta": {}}
+}
+_ELEMENTS = {
+    "entities": _ELEMENT | {"role": None},
+    "measures": _ELEMENT
+    | dict.fromkeys(["agg_params", "non_additive_dimension", "agg_time_dimension"])
+    | {"create_metric": False},
+    "dimensions": _ELEMENT | {"is_partition": False, "type_params": None, "metadata": None},
+}
+_MEASURE_INPUT = {"join_to_timespine": False, "fill_nulls_with": None}
 
 
 def load_declared_nodes(parse: Parse, declarations: list[Declared]) -> None:
@@ -110,21 +122,53 @@ def _add_semantic_model(declared: Declared) -> None:
     node = _node(declared, "semantic_model")
     node.properties = _fields(declared, "model", "label", "defaults", "primary_entity")
     node.properties |= {"node_relation": None, "group": node.config.get("group")}
-    for key in ("entities", "measures", "dimensions"):
-        node.properties[key] = plain(declared.data.named(key))
+    for key, unset in _ELEMENTS.items():
+        node.properties[key] = [_element(declared, unset, e) for e in declared.data.named(key)]
     declared.parse.add(node, _calls(declared, node, [declared.data["model"]]))
     for measure in node.properties["measures"]:
-        if measure.get("create_metric"):
+        if measure["create_metric"]:
+            measure["create_metric"] = False  # the metric now exists, so no reader should add it
             label = measure.get("label") or measure["name"]
             data = type(declared.data)(declared.file.file, declared.data.line)
             data.update(name=measure["name"], label=label, type="simple", config=declared.config())
-            data.update(type_params={"measure": measure["name"]})
+            data.update(
+                type_params={"measure": measure["name"], "expr": measure["expr"] or measure["name"]}
+            )
             _add_metric(Declared(**{**vars(declared), "data": data}))
+
+
+def _element(declared: Declared, unset: dict[str, Any], given: Located) -> dict[str, Any]:
+    element: dict[str, Any] = unset | plain(given)
+    element["description"] = declared.description(given) or None
+    element["expr"] = None if element["expr"] is None else str(element["expr"])
+    inherited = declared.config().get("meta") or {}
+    element["config"] = {"meta": inherited | (element["config"].get("meta") or {})}
+    element.pop("create_metric_display_name", None)
+    for key in {"type", "agg"} & element.keys():
+        element[key] = element[key].lower()
+    if parameters := element.get("agg_params"):
+        switches = ("use_discrete_percentile", "use_approximate_percentile")
+        element["agg_params"] = dict.fromkeys(switches, False) | parameters
+    if dimension := element.get("non_additive_dimension"):
+        element["non_additive_dimension"] = {"window_groupings": []} | dimension
+    return element
 
 
 def _input(value: Any) -> dict[str, Any]:
     named = value if isinstance(value, dict) else {"name": value}
-    return {"alias": None, **named, "filter": _filter(named.get("filter"))}
+    found = {"alias": None, **named, "filter": _filter(named.get("filter"))}
+    return _with_window(found, "offset_window")
+
+
+def _measure(value: Any) -> dict[str, Any]:
+    return _MEASURE_INPUT | _input(value)
+
+
+def _with_window(owner: dict[str, Any], key: str = "window") -> dict[str, Any]:
+    if not isinstance(owner.get(key), str):
+        return owner
+    count, unit = owner[key].split()
+    return owner | {key: {"count": int(count), "granularity": unit.lower().removesuffix("s")}}
 
 
 def _filter(value: Any) -> dict[str, Any] | None:
@@ -132,24 +176,31 @@ def _filter(value: Any) -> dict[str, Any] | None:
     return {"where_filters": conditions} if conditions else None
 
 
+def _type_params(kind: str, given: dict[str, Any]) -> dict[str, Any]:
+    parameters = _with_window(dict.fromkeys(_METRIC_PARAMETERS) | given)
+    for key, spell in (("measure", _measure), ("numerator", _input), ("denominator", _input)):
+        parameters[key] = parameters[key] and spell(parameters[key])
+    parameters["expr"] = None if parameters["expr"] is None else str(parameters["expr"])
+    parameters["metrics"] = list(map(_input, given.get("metrics") or []))
+    measures = [parameters["measure"]]
+    if kind == "cumulative":
+        older = {key: parameters[key] for key in ("window", "grain_to_date")}
+        own = _with_window(given.get("cumulative_type_params") or {})
+        parameters["cumulative_type_params"] = {"period_agg": "first"} | older | own
+    if conversion := given.get("conversion_type_params"):
+        sides = {key: _measure(conversion[key]) for key in ("base_measure", "conversion_measure")}
+        conversion = {"calculation": "conversion_rate"} | _with_window(conversion) | sides
+        parameters["conversion_type_params"] = conversion
+        measures += sides.values()
+    return parameters | {"input_measures": list(filter(None, measures))}
+
+
 def _add_metric(declared: Declared) -> None:
     node = _node(declared, "metric")
     given = plain(declared.data.mapping("type_params"))
-    parameters = dict.fromkeys(_METRIC_PARAMETERS) | given
-    for key in {"measure", "numerator", "denominator"} & given.keys():
-        parameters[key] = _input(given[key])
-    for owner in (parameters, parameters["cumulative_type_params"] or {}):
-        if isinstance(window := owner.get("window"), str):
-            count, unit = window.split()
-            owner["window"] = {"count": int(count), "granularity": unit.removesuffix("s")}
-    parameters["metrics"] = list(map(_input, given.get("metrics") or []))
-    conversion = given.get("conversion_type_params") or {}
-    named = [
-        given.get("measure"),
-        *(conversion.get(f"{k}_measure") for k in ("base", "conversion")),
-    ]
-    parameters["input_measures"] = [_input(measure) for measure in named if measure]
     node.properties = _fields(declared, "type", "label", "time_granularity")
+    node.properties["type"] = kind = str(node.properties["type"]).lower()
+    parameters = _type_params(kind, given)
     node.properties |= {"type_params": parameters, "group": node.config.get("group")}
     node.properties["filter"] = _filter(plain(declared.data.get("filter")))
     metrics = [parameters["numerator"], parameters["denominator"], *parameters["metrics"]]
@@ -161,11 +212,18 @@ def _add_metric(declared: Declared) -> None:
     declared.parse.add(node, dict.fromkeys(references))
 
 
+def _export(query: Node, given: dict[str, Any]) -> dict[str, Any]:
+    config = query.config | (given.get("config") or {})
+    settings = {key: config.get(key) for key in ("export_as", "alias")}
+    settings |= {"alias": settings["alias"] or given["name"], "schema_name": config.get("schema")}
+    return {"name": given["name"], "config": settings, "unrendered_config": given.get("config", {})}
+
+
 def _add_saved_query(declared: Declared) -> None:
     node = _node(declared, "saved_query")
     parameters = plain(declared.data.mapping("query_params"))
     node.properties = _fields(declared, "label") | {"group": node.config.get("group")}
-    node.properties["exports"] = plain(declared.data.listed("exports"))
+    node.properties["exports"] = [_export(node, e) for e in plain(declared.data.named("exports"))]
     where = _filter(parameters.get("where"))
     node.properties["query_params"] = {"group_by": [], **parameters, "where": where}
     metrics = parameters.get("metrics") or []

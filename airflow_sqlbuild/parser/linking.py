@@ -3,8 +3,10 @@
 from graphlib import CycleError, TopologicalSorter
 
 from airflow_sqlbuild.errors import ProjectError, did_you_mean
+from airflow_sqlbuild.manifest.graph import reachable
 from airflow_sqlbuild.manifest.manifest import Names
 from airflow_sqlbuild.manifest.nodes import REFABLE, TESTS, Node
+from airflow_sqlbuild.parser.primary_keys import infer_primary_keys
 from airflow_sqlbuild.parser.state import Parse
 from airflow_sqlbuild.templating.references import Reference
 
@@ -31,6 +33,8 @@ def link(parse: Parse) -> None:
     _refuse_shared_relations(parse)
     _wait_for_seeds(parse)
     _check_groups(parse)
+    _inherit_measures(parse)
+    infer_primary_keys(parse.nodes)
 
 
 def _parent(
@@ -62,7 +66,7 @@ def _add_edge(node: Node, reference: Reference, parent: Node, is_subject: bool) 
         node.config["group"] = node.config["group"] or parent.config.get("group")
     if parent.unique_id not in node.parents:
         node.parents.append(parent.unique_id)
-    if kind in _LISTED_AS and node.resource_type not in ("unit_test", "seed"):
+    if kind in _LISTED_AS and node.resource_type not in ("unit_test", "seed", "saved_query"):
         as_ref = {"name": name, "package": package, "version": version}
         listed = node.properties.setdefault(_LISTED_AS[kind], [])
         listed.append(as_ref if kind == "ref" else name.split(".", 1))
@@ -124,6 +128,17 @@ def _wait_for_seeds(parse: Parse) -> None:
         seed = seeds.get((source.schema.lower(), source.properties["identifier"].lower()))
         if seed and not seed.parents and len({seed.database, source.database} - {None}) < 2:
             source.waits_for.append(seed.unique_id)
+
+
+def _inherit_measures(parse: Parse) -> None:
+    """A metric made of other metrics lists their measures as its own."""
+    metrics = {key: node for key, node in parse.nodes.items() if node.resource_type == "metric"}
+    parents = {key: metrics.keys() & node.parents for key, node in metrics.items()}
+    parameters = {key: node.properties["type_params"] for key, node in metrics.items()}
+    for key in metrics:
+        owners = (key, *sorted(reachable(parents, [key])))
+        found = {m["name"]: m for owner in owners for m in parameters[owner]["input_measures"]}
+        parameters[key]["input_measures"] = list(found.values())
 
 
 def _check_groups(parse: Parse) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from posixpath import normpath
+from posixpath import basename, normpath
 from typing import Any
 
 from airflow_sqlbuild.errors import ProjectError
@@ -22,6 +22,8 @@ FOLDERS = {
     "test": "tests",
     "macro": "macros",
 }
+INSTALL_PATH, USUAL_INSTALL_PATH = "packages-install-path", "dbt_packages"
+PROJECT_NAME = re.compile(r"[^\d\W]\w*")
 _RENDERED_LATER = HOOK_KEYS | {"on-run-start", "on-run-end", "vars", "query-comment"}
 _DECIDING_KEYS = (
     *(f"{kind}-paths" for kind in FOLDERS),
@@ -37,7 +39,7 @@ def load_projects(parse: Parse) -> None:
     if variables:  # they count as the root project's, but dbt_project.yml may already use them
         root.package.vars |= variables.mapping("vars")
         parse.invocation.vars = dict(parse.inputs.vars)
-    installed = normpath(root.settings.get("packages-install-path") or "dbt_packages")
+    installed = normpath(root.settings.get(INSTALL_PATH) or USUAL_INSTALL_PATH)
     folders = parse.files.add(f"{installed}/*")
     for folder in folders:
         with parse.collecting(folder):
@@ -67,9 +69,9 @@ def _load_project(parse: Parse, folder: str) -> Project:
     for key, complaint in near_misses(settings, _DECIDING_KEYS):
         parse.errors.append(settings.error(complaint, key))
     name = settings.get("name")
-    if not isinstance(name, str) or not re.fullmatch(r"[^\d\W]\w*", name):
+    if not isinstance(name, str) or not PROJECT_NAME.fullmatch(name):
         raise settings.error("the project needs a 'name' of letters, digits and '_'.", "name")
-    project = Project(Package(name=name, folder=folder), settings)
+    project = Project(Package(name=name, folder=folder), settings, raw)
     with parse.collecting(settings.file):
         _read_settings(project)
         _find_files(parse, project)
@@ -83,7 +85,7 @@ def _read_settings(project: Project) -> None:
     package.vars = settings.mapping("vars")
     package.quoting = {k: bool(v) for k, v in settings.mapping("quoting").items() if v is not None}
     package.flags = plain(settings.mapping("flags"))
-    package.test_paths = _folders(project, "test")
+    package.test_paths = folders_of(settings, "test")
     for rule in settings.listed("dispatch"):
         package.dispatch[rule["macro_namespace"]] = plain(as_list(rule["search_order"]))
     if "query-comment" in settings:
@@ -93,15 +95,15 @@ def _read_settings(project: Project) -> None:
         )
 
 
-def _folders(project: Project, kind: str) -> list[str]:
+def folders_of(settings: Located, kind: str) -> list[str]:
     older = {"model": "source-paths", "seed": "data-paths"}.get(kind, "")
-    chosen = project.settings.get(f"{kind}-paths", project.settings.get(older, FOLDERS[kind]))
+    chosen = settings.get(f"{kind}-paths", settings.get(older, FOLDERS[kind]))
     return [normpath(folder) for folder in as_list(chosen)]
 
 
 def _find_files(parse: Parse, project: Project) -> None:
     is_ignored = _ignore_rule(parse, project)
-    folders = {kind: _folders(project, kind) for kind in FOLDERS}
+    folders = {kind: folders_of(project.settings, kind) for kind in FOLDERS}
     folders["docs"] = [normpath(folder) for folder in as_list(project.settings.get("docs-paths"))]
     for kind, searched in folders.items():
         project.files[kind] = []
@@ -127,16 +129,27 @@ def _refuse_missing_packages(parse: Parse, installed: str, count: int) -> None:
             cause = "refs to other projects ('projects:') are not supported. Use a package."
             raise listing.error(cause, "projects")
         wanted = [entry for entry in listing.listed("packages") if isinstance(entry, dict)]
-        if len(wanted) > count:
-            sources = [str(next(iter(entry.values()), "")) for entry in wanted]
-            names = [re.split(r"[/:]", source.rstrip("/"))[-1] for source in sources]
-            present = {project.name for project in parse.projects}
-            missing = [n for n in names if n.removesuffix(".git").replace("-", "_") not in present]
+        lock = _optional_yaml(parse, "package-lock") if wanted else None
+        locked = [e for e in lock.listed("packages") if isinstance(e, dict)] if lock else []
+        # A lock file also lists what packages need, and newer ones give each project's name.
+        names = [str(entry["name"]) for entry in locked if entry.get("name")]
+        if len(listed := max(locked, wanted, key=len)) > count and len(names) < len(listed):
+            names = list(map(_likely_name, listed))
+        packages = [project.package for project in parse.projects[1:]]
+        present = {name for each in packages for name in (each.name, basename(each.folder))}
+        if missing := [name for name in names if name not in present]:
             raise listing.error(
-                f"{len(wanted)} package(s) are listed but {installed}/ holds {count}. Install "
-                f"{', '.join(missing)} there before deploying the project.",
+                f"{installed}/ lacks {', '.join(missing)}. Run `airflow-sqlbuild deps` before "
+                "deploying the project.",
                 "packages",
             )
+
+
+def _likely_name(entry: dict[str, Any]) -> str:
+    keys = ("name", "package", "git", "local", "private", "tarball")
+    source = str(next((entry[key] for key in keys if entry.get(key)), "a package"))
+    last = re.split(r"[/:@]", source.partition("?")[0].rstrip("/"))[-1]
+    return last.removesuffix(".git").replace("-", "_")
 
 
 def warn_of_unused_config(parse: Parse) -> None:

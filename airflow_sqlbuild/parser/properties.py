@@ -44,6 +44,7 @@ class Declared:
     section: str
     data: Located
     names: dict[str, Any]
+    unrendered: Located
 
     @property
     def name(self) -> str:
@@ -118,7 +119,7 @@ def load_declarations(parse: Parse, project: Project) -> list[Declared]:
                 for entry in document.named(section):
                     with parse.collecting(file.file, entry.line):
                         data = rendered(entry, names, later | _own_later(section))
-                        declared.append(Declared(parse, project, file, section, data, names))
+                        declared.append(Declared(parse, project, file, section, data, names, entry))
     return declared
 
 

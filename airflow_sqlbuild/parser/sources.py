@@ -64,6 +64,8 @@ def _add_table(declared: Declared, table: Located) -> None:
     node.properties = plain(
         {
             "source_name": declared.name,
+            "unrendered_database": declared.unrendered.get("database"),
+            "unrendered_schema": declared.unrendered.get("schema"),
             "source_description": declared.description(source),
             "source_meta": layers[0].get("meta", {}),
             "loader": source.get("loader") or "",
@@ -75,6 +77,7 @@ def _add_table(declared: Declared, table: Located) -> None:
             },
         }
     )
+    parse.keep_unrendered(project, node, *layers)
     if parse.invocation.dialect.reads_files:
         _locate(declared, node)
     parse.add(node)

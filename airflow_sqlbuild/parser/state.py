@@ -70,6 +70,7 @@ class Project:
 
     package: Package
     settings: Located
+    unrendered: Located
     files: dict[str, list[ProjectFile]] = field(default_factory=dict)
 
     @property
@@ -79,9 +80,13 @@ class Project:
     def path(self, relative: str) -> str:
         return normpath(f"{self.package.folder}/{relative}")
 
-    def config_layers(self, resource_type: str, fqn: list[str]) -> Iterator[Config]:
+    def config_layers(
+        self, resource_type: str, fqn: list[str], as_written: bool = False
+    ) -> Iterator[Config]:
         for section in CONFIG_SECTIONS.get(resource_type, ()):
-            level = self.settings.mapping(section)
+            if section not in self.settings:
+                continue
+            level = (self.unrendered if as_written else self.settings).mapping(section)
             for step in (*fqn, None):
                 yield plain(config_at(level))
                 level = level.get(step)  # type: ignore[arg-type, assignment]
@@ -159,6 +164,14 @@ class Parse:
     def config(self, project: Project, resource_type: str, fqn: list[str], *own: Config) -> Config:
         beneath, above = self.config_layers(project, resource_type, fqn, *own)
         return layered(beneath, *above)
+
+    def keep_unrendered(self, project: Project, node: Node, *own: Config) -> None:
+        """Note the config before dbt_project.yml is rendered, which is alike on every target."""
+        query = node.resource_type, node.fqn, True
+        above = () if project is self.root else self.root.config_layers(*query)
+        layers = (*project.config_layers(*query), *own, *above)
+        if written := {key: value for layer in layers for key, value in layer.items()}:
+            node.properties["unrendered_config"] = plain(written)
 
     def add(self, node: Node, references: dict[Reference, int | None] | None = None) -> None:
         node.tags = list(dict.fromkeys([*node.tags, *as_list(node.config.get("tags"))]))

@@ -1,0 +1,1 @@
+"""`deps`: choosing, fetching and locking packages. DAG parsing never comes here."""
