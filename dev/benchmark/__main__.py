@@ -9,6 +9,7 @@ from pathlib import Path
 
 from dev.benchmark import command_line, in_airflow
 from dev.benchmark.bench import Bench
+from dev.benchmark.beyond import reuse_and_gate
 from dev.benchmark.key_checks import key_checks
 from dev.postgres_server import postgres_server
 
@@ -17,7 +18,7 @@ PARTS = {
     for part in (
         *(in_airflow.runs, in_airflow.one_task, in_airflow.dag_building, in_airflow.column_tests),
         *(command_line.parsing, command_line.building, command_line.seeding, command_line.features),
-        key_checks,
+        *(key_checks, reuse_and_gate),
     )
 }
 

@@ -25,7 +25,8 @@ def test_examples_run(deployment):
     airflow, kind = deployment.airflow, deployment.warehouse.name
     shutil.copytree(ROOT / "dags_examples", airflow.home / "dags/examples", dirs_exist_ok=True)
     deployment.connect(f"shop_{kind}")
-    dag_ids = {"postgres": ["shop_postgres"], "duckdb": ["shop_duckdb", "shop_finance"]}[kind]
+    others = {"postgres": ["shop_gated"], "duckdb": ["shop_finance", "shop_reuse"]}[kind]
+    dag_ids = [f"shop_{kind}", *others]
     for run in [airflow.trigger(dag_id) for dag_id in dag_ids]:
         assert run.wait() == "success", run.states()
         assert set(run.states().values()) == {"success"}
@@ -34,6 +35,10 @@ def test_examples_run(deployment):
     assert texts(deployment.warehouse.query(revenue.format(schema))) == [["282", "338.4"]]
     if kind == "duckdb":
         assert texts(deployment.warehouse.query(revenue.format("finance"))) == [["282", "352.5"]]
+        assert (again := airflow.trigger("shop_reuse")).wait() == "success"
+        assert "REUSED model.shop.customers" in again.log("customers.run")
+    else:
+        assert texts(deployment.warehouse.query(revenue.format("gated"))) == [["282", "338.4"]]
 
 
 @on_postgres

@@ -1,0 +1,65 @@
+"""Reuse against `dbt build`, and the gate against the same build without it."""
+
+from pathlib import Path
+
+from dev.benchmark.bench import Bench, typical
+from dev.benchmark.command_line import small_project
+
+SOURCES, ROWS = 10, 1_000_000
+_SOURCE = """\
+      - name: events_{n}
+        config: {{loaded_at_field: loaded_at, meta: {{every_write_moves_loaded_at: true}}}}
+"""
+_TESTS = "  - {{name: {name}, columns: [{{name: id, data_tests: [unique, not_null]}}]}}\n"
+
+
+def _project(bench: Bench) -> Path:
+    """Over each source: a view, two tables of rows, and seven of totals."""
+    files, tested = {}, []
+    for n in range(SOURCES):
+        files[f"models/stg_{n}.sql"] = f"select * from {{{{ source('raw', 'events_{n}') }}}}"
+        tables = {
+            f"rows_{n}": f"select *, amount * 1.2 as gross from {{{{ ref('stg_{n}') }}}}",
+            f"large_{n}": f"select * from {{{{ ref('rows_{n}') }}}} where amount > 500",
+        }
+        for k in range(7):
+            parent = ("stg", "rows", "large")[k % 3]
+            tables[f"totals_{n}_{k}"] = (
+                f"select account % {100 * (k + 1)} as id, count(*) as n, sum(amount) as amount "
+                f"from {{{{ ref('{parent}_{n}') }}}} group by 1"
+            )
+        for name, sql in tables.items():
+            files[f"models/{name}.sql"] = "{{ config(materialized='table') }}\n" + sql
+        tested += tables
+    sources = "".join(_SOURCE.format(n=n) for n in range(SOURCES))
+    files["models/sources.yml"] = f"sources:\n  - name: raw\n    tables:\n{sources}"
+    files["models/tests.yml"] = "models:\n" + "".join(_TESTS.format(name=name) for name in tested)
+    return small_project(bench, "reuse", files)
+
+
+def reuse_and_gate(bench: Bench) -> None:
+    project = _project(bench)
+    bench.new_warehouses()
+    bench.sql("create schema raw")
+    for n in range(SOURCES):
+        bench.sql(f"""create table raw.events_{n} as
+            select n as id, n % 5000 as account, n % 1000 as amount, now() as loaded_at
+            from generate_series(1, {ROWS}) n""")
+    bench.sql("vacuum analyze")
+
+    def build(engine: str, flag: str = "") -> float:
+        bench.sql("checkpoint")  # or a run pays for the writes of the one before
+        return bench.command(engine, project, f"build {flag}").seconds
+
+    def after_a_change() -> float:
+        bench.sql("update raw.events_0 set amount = amount + 1, loaded_at = now() where id < 1000")
+        return build("ours", "--reuse")
+
+    theirs, plain, gated = build("dbt"), build("ours"), build("ours", "--gate")
+    bench.within("`gate`, 100 models over million-row sources", gated, "without it", plain, 1.15)
+    bench.faster("`reuse`, first run", build("ours", "--reuse"), "dbt", theirs, None)
+    bench.faster("`reuse`, 1 source in 10 changed", typical(after_a_change), "dbt", theirs, 3)
+    unchanged = typical(lambda: build("ours", "--reuse"))
+    bench.faster("`reuse`, nothing changed", unchanged, "dbt", theirs, 20)
+    bench.sql(f"drop database {bench.database}", "postgres")
+    bench.new_warehouses()
