@@ -1,0 +1,1 @@
+"""The pages inside Airflow. Only the API server imports these."""
