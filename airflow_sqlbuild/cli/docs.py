@@ -54,7 +54,7 @@ def generate(compile: bool, empty_catalog: bool, static: bool, **given: Any) -> 
 
 
 @docs.command(params=list(COMMON))
-@click.option("--host", envvar="DBT_HOST", default="127.0.0.1", help="Default: 127.0.0.1.")
+@click.option("--host", default="127.0.0.1", help="Default: 127.0.0.1.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8080, help="Default: 8080.")
 @click.option("--browser/--no-browser", default=True, help="Open the page in a browser.")
 def serve(host: str, port: int, browser: bool, **given: Any) -> None:

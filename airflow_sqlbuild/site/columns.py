@@ -41,6 +41,10 @@ def _trace(sql: str, dialect: str, parents: tuple[Parent, ...]) -> Lineage:
     query = sqlglot.parse_one(sql, dialect)
     if not isinstance(query, exp.Query):
         return Lineage({}, "The SQL is not a query.")
+    # These choose rows and make no column, so what they read (as `this`) needn't be resolved.
+    for select in list(query.find_all(exp.Select)):
+        for clause in ("where", "having", "qualify"):
+            select.set(clause, None)
     for identifier in query.find_all(exp.Identifier):
         identifier.set("this", identifier.name.lower())
     by_table = {f"_sqlbuild_{number}": parent for number, parent in enumerate(parents)}

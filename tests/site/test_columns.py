@@ -31,6 +31,7 @@ PARENTS = (
             "with t as (select * from s.unlisted), u as (select * from t) select q from u",
             {"q": "?"},
         ),
+        ("select x from s.a where x > (select max(x) from s.itself)", {"x": "a.x"}),
         ("select q from other.a", {"q": "?"}),
         ("select a.x + o.q as z from s.a, other.o", {"z": "a.x ?"}),
         ("select q from s.unlisted, other.o", {"q": "?"}),

@@ -8,6 +8,17 @@ function listEntry(node, hint) {
   return nodeLink(node, hint && muted(hint), tone && el("i", { className: tone }, MARKS[tone]));
 }
 
+function tree(held, depth) {
+  const groups = Map.groupBy(held, (node) => folderAt(node, depth));
+  return [...groups.keys()].sort().map((folder) => {
+    const members = groups.get(folder);
+    return el("details", { open: nodes.size <= MOST_NODES || members.length > nodes.size * 0.8 },
+      el("summary", {}, muted(members.length), folder.split("/").at(-1)),
+      tree(members.filter((node) => depthOf(node) > depth), depth + 1),
+      members.filter((node) => depthOf(node) === depth).map((node) => listEntry(node)));
+  });
+}
+
 function showList() {
   const query = byId("search").value.trim();
   if (query) {
@@ -15,10 +26,7 @@ function showList() {
     byId("list").replaceChildren(el("p", { className: "muted" }, counted(found.length, "result")),
       ...found.slice(0, MOST_RESULTS).map(({ node, hint }) => listEntry(node, hint)));
   } else {
-    byId("list").replaceChildren(...[...folders.keys()].sort().map((folder) =>
-      el("details", { open: nodes.size <= MOST_NODES },
-        el("summary", {}, folder, muted(folders.get(folder).length)),
-        folders.get(folder).map((node) => listEntry(node)))));
+    byId("list").replaceChildren(...tree([...nodes.values()], 1));
   }
 }
 
@@ -26,7 +34,7 @@ function markCurrent(node) {
   for (const link of byId("list").querySelectorAll("a")) {
     link.ariaCurrent = node && link.hash === address({ node: node.id }) ? "page" : null;
     if (link.ariaCurrent) {
-      link.closest("details")?.setAttribute("open", "");
+      for (const folder of byId("list").querySelectorAll("details")) folder.open ||= folder.contains(link);
       link.scrollIntoView({ block: "nearest" });
     }
   }
@@ -42,7 +50,7 @@ function showPage(subject, ...content) {
 const showProblem = (error) => showPage("", el("p", { className: "alert" }, error.message));
 
 async function go() {
-  const { node: id, column, folder } = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+  const { node: id, column, folder = "" } = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
   const [node, thisVisit] = [nodes.get(id), ++visit];
   document.body.classList.toggle("has-depth", Boolean(node && !column));
   document.title = node ? `${node.name} · ${site.title}` : site.title;
@@ -54,13 +62,11 @@ async function go() {
       Promise.resolve(column ? columnView(node, column) : neighboursView(node)).then(ifCurrent(draw)),
       nodePage(node).then(ifCurrent((content) => showPage(id, content))),
     ]);
-  } else if (folders.has(folder)) {
-    draw(folderView(folder));
-    showPage(folder, listPage(folder, folders.get(folder)));
   } else {
-    draw(projectView());
-    const lost = id && el("p", { className: "alert" }, `The project has no node ${id}.`);
-    showPage("", lost, listPage(site.title, [...nodes.values()]));
+    const held = nodesUnder(folder);
+    if (id || !held.length) throw new Error(`The project has no ${id ?? folder}. Search for it by name.`);
+    draw(folderView(folder, held));
+    showPage(folder, listPage(folder, held));
   }
 }
 

@@ -3,7 +3,6 @@
 const site = JSON.parse(byId("data").textContent);
 const inAirflow = "dag_id" in site;
 const nodes = new Map();
-const folders = new Map();
 const fetchedDetails = new Map();
 // The last outcome of each node and test, in Airflow.
 let latest = {};
@@ -32,11 +31,15 @@ async function loadProject() {
     if (["source", "exposure"].includes(node.kind)) node.folder = `${node.kind}s`;
     if (hasPackages) node.folder = `${node.package}/${node.folder}`;
     nodes.set(node.id, Object.assign(node, { children: [] }));
-    if (!folders.has(node.folder)) folders.set(node.folder, []);
-    folders.get(node.folder).push(node);
   }
   for (const node of index) for (const id of node.parents) nodes.get(id).children.push(node.id);
 }
+
+// With "" for the whole project.
+const nodesUnder = (folder) =>
+  [...nodes.values()].filter((node) => !folder || `${node.folder}/`.startsWith(`${folder}/`));
+const folderAt = (node, depth) => node.folder.split("/").slice(0, depth).join("/");
+const depthOf = (node) => node.folder.split("/").length;
 
 // Ids by distance from the start, which is left out.
 function reachable(id, direction, depth = Infinity) {

@@ -3,6 +3,8 @@
 // More boxes than this can't be read at once, so a view keeps the nearest.
 const MOST_NODES = 80;
 const MOST_COLUMNS = 40;
+const MOST_FOLDERS = 25;
+const MOST_LINKS = 40;
 const graph = byId("graph");
 let places = new Map();
 
@@ -30,24 +32,31 @@ function neighboursView(node) {
   return { ...nodesView([node.id, ...near.map(([id]) => id)], node.name), focus: node.id };
 }
 
-const folderView = (folder) => nodesView(folders.get(folder).map((node) => node.id), folder);
-
-function projectView() {
-  if (nodes.size <= MOST_NODES) return nodesView([...nodes.keys()], "Whole project");
-  // Folders stand for their nodes, and are merged into their parents until few enough are left.
-  let depth = Math.max(...[...folders.keys()].map((folder) => folder.split("/").length));
-  const top = (folder) => folder.split("/").slice(0, depth).join("/");
-  while (depth > 1 && new Set([...folders.keys()].map(top)).size > MOST_NODES) depth -= 1;
-  const edges = new Map();
-  const boxes = [...Map.groupBy(nodes.values(), (node) => top(node.folder))].map(([target, held]) => {
-    for (const source of held.flatMap((node) => node.parents.map((id) => top(nodes.get(id).folder)))) {
-      if (source !== target) edges.set(`${source}\n${target}`, { source, target });
+// Where there are too many nodes their folders stand for them, as deep as stays readable.
+function folderView(folder, held) {
+  const caption = folder || "Whole project";
+  const at = (depth) => Map.groupBy(held, (node) => folderAt(node, depth));
+  let depth = Math.max(...held.map(depthOf));
+  while (at(depth).size > MOST_FOLDERS && at(depth - 1).size > 1) depth -= 1;
+  const groups = at(depth);
+  if (held.length <= MOST_NODES || groups.size === 1) {
+    return nodesView(held.map((node) => node.id), caption);
+  }
+  const links = [];
+  const boxes = [...groups].map(([target, members]) => {
+    for (const id of members.flatMap((node) => node.parents)) {
+      const source = folderAt(nodes.get(id), depth);
+      if (source !== target && groups.has(source)) links.push({ source, target });
     }
-    const tone = ["bad", "warn"].find((worst) => held.some((node) => healthOf(node) === worst));
-    const label = marked(`${target} · ${held.length}`, tone);
-    return { id: target, label, class: `${held[0].kind} ${tone ?? ""}`, place: { folder: held[0].folder } };
+    const tone = ["bad", "warn"].find((worst) => members.some((node) => healthOf(node) === worst));
+    const label = marked(`${target} · ${members.length}`, tone);
+    return { id: target, label, class: `${members[0].kind} ${tone ?? ""}`, place: { folder: target } };
   });
-  return { boxes, edges: [...edges.values()], caption: "Whole project, by folder" };
+  // Nearly every folder may read every other, which would draw as a tangle.
+  const bundles = [...Map.groupBy(links, (link) => `${link.source}\n${link.target}`).values()];
+  const edges = bundles.sort((a, b) => b.length - a.length).slice(0, MOST_LINKS).map(([link]) => link);
+  const cut = edges.length < bundles.length ? ` · the ${edges.length} strongest links` : "";
+  return { boxes, edges, caption: `${caption}, by folder${cut}` };
 }
 
 const columnOf = (details, name) =>

@@ -31,7 +31,7 @@ function testsSection(title, tests) {
   const rows = tests.map(({ id, name, column }) => {
     const outcome = latest[id];
     const result = outcome ? [[badge(outcome), outcome.message], taskLinks(outcome)] : ["", ""];
-    return [name, column, ...(inAirflow ? result : [])];
+    return [el("span", { className: "long" }, name), column, ...(inAirflow ? result : [])];
   });
   const headings = ["Test", "Column", ...(inAirflow ? ["Last result", ""] : [])];
   return rows.length > 0 && section(title, table(headings, rows));
@@ -102,13 +102,22 @@ function nodesTable(title, listed) {
     listed.length > rows.length && muted(`These are the first ${MOST_ROWS}. Search for the rest.`));
 }
 
-function listPage(title, listed) {
+function subfolders(folder, listed) {
+  const depth = folder ? folder.split("/").length + 1 : 1;
+  const names = new Set(listed.map((node) => folderAt(node, depth)));
+  names.delete(folder);
+  return el("p", {}, [...names].sort().map((name) =>
+    el("a", { href: address({ folder: name }) }, chip(`${name.split("/").at(-1)}/`, "model"))));
+}
+
+function listPage(folder, listed) {
   const tests = new Set(listed.flatMap((node) => node.tests));
   const kinds = [...Map.groupBy(listed, (node) => node.kind), ["test", [...tests]]];
   return [
-    el("header", {}, el("h1", {}, title)),
+    el("header", {}, el("h1", {}, folder || site.title)),
     el("div", { className: "tiles" },
-      kinds.map(([kind, held]) => tile(kind, el("b", {}, held.length.toLocaleString())))),
+      kinds.map(([kind, held]) => tile(kind === "analysis" ? "analyses" : `${kind}s`, el("b", {}, held.length.toLocaleString())))),
+    subfolders(folder, listed),
     nodesTable("Needs attention", listed.filter((node) => healthOf(node) === "bad")),
     nodesTable("Nodes", listed),
   ];

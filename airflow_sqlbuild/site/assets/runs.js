@@ -3,7 +3,7 @@
 const TONES = {
   good: ["success", "pass", "reused"],
   bad: ["error", "fail", "failed", "runtime error", "partial success"],
-  warn: ["warn", "upstream_failed", "up_for_retry"],
+  warn: ["warn", "up_for_retry"],
   busy: ["running", "queued", "scheduled", "up_for_reschedule"],
 };
 const MARKS = { good: "✓", bad: "✕", warn: "!", busy: "…", idle: "–" };
