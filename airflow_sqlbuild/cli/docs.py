@@ -31,7 +31,7 @@ def generate(compile: bool, empty_catalog: bool, static: bool, **given: Any) -> 
     from airflow_sqlbuild.site.static import static_page
 
     workspace = Workspace("generate", given)
-    invocation, artifacts, profile = workspace.invocation, workspace.artifacts, workspace.profile
+    invocation, artifacts = workspace.invocation, workspace.artifacts
     if not compile:
         artifacts.write_manifest([])
     elif not compile_selection(workspace):
@@ -39,10 +39,7 @@ def generate(compile: bool, empty_catalog: bool, static: bool, **given: Any) -> 
     catalog = {}
     if not empty_catalog:
         selected = workspace.select({*BUILDABLE, *TESTS, "source", "analysis", "exposure"})
-        with (
-            profile.dialect.open_profile(profile.output) as connect,
-            closing(Session(connect)) as session,
-        ):
+        with workspace.connected() as connect, closing(Session(connect)) as session:
             catalog = session.interruptibly(lambda: read_catalog(invocation, selected, session))
     artifacts.write_catalog(catalog)
     items = make_items(invocation, workspace.manifest.entries, catalog)

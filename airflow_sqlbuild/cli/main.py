@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from airflow_sqlbuild.cli import options
+from airflow_sqlbuild.cli.docs import docs
 from airflow_sqlbuild.cli.options import BY_TYPE, COMMON, EMPTY, EVENT_TIME, FULL_REFRESH, SELECTING
 from airflow_sqlbuild.cli.workspace import Workspace
 from airflow_sqlbuild.errors import SqlBuildError
@@ -55,6 +56,7 @@ for _command in (
     cli.add_command(_command)
 _freshness = _runner("freshness", "Check how lately each source was loaded.", {"source"})
 cli.add_command(click.Group("source", [_freshness], help="Work with sources."))
+cli.add_command(docs)
 
 
 @cli.command(params=list(COMMON))
@@ -172,7 +174,8 @@ def check(**given: Any) -> bool:
 
 
 def run(arguments: list[str]) -> int:
-    arguments = options.normalized(arguments, {*cli.commands, "freshness"}.__contains__)
+    commands = {*cli.commands, *docs.commands, "freshness"}
+    arguments = options.normalized(arguments, commands.__contains__)
     try:
         outcome = cli.main(arguments, "airflow-sqlbuild", standalone_mode=False)
     except click.ClickException as error:

@@ -137,7 +137,7 @@ def normalized(arguments: list[str], is_command: Callable[[str], bool]) -> list[
             flags.append(word)
         elif repeating:
             flags += [word] if previous == repeating else [repeating, word]
-        elif previous not in _TAKE_ONE and words in ([], ["source"]) and is_command(word):
+        elif previous not in _TAKE_ONE and words in ([], ["source"], ["docs"]) and is_command(word):
             words.append(word)
         else:
             flags.append(word)

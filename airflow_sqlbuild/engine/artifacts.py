@@ -20,10 +20,26 @@ class Artifacts:
         self._invocation, self._manifest = invocation, invocation.manifest
         self._folder, self._with_json = folder, with_json
 
+    @property
+    def folder(self) -> Path:
+        return self._folder
+
     def write_sql(self, result: Result) -> None:
         for kind, sql in (("compiled", result.compiled_code), ("run", result.run_sql)):
             if sql is not None:
                 self._write(self._folder / self._sql_path(kind, result.unique_id), sql)
+
+    def compiled_sql(self, unique_id: str) -> str | None:
+        path = self.folder / self._sql_path("compiled", unique_id)
+        return path.read_text("utf-8") if path.is_file() else None
+
+    def write_catalog(self, catalog: dict[str, Any]) -> None:
+        sources = {key: table for key, table in catalog.items() if key.startswith("source.")}
+        nodes = {key: table for key, table in catalog.items() if key not in sources}
+        metadata = self._metadata("catalog/v1")
+        self._write_json(
+            "catalog.json", metadata=metadata, nodes=nodes, sources=sources, errors=None
+        )
 
     def _sql_path(self, kind: str, unique_id: str) -> str:
         node = self._manifest.node(unique_id)

@@ -31,21 +31,16 @@ class Pointer(msgspec.Struct, frozen=True):
     key: str
 
 
-def publish(
-    invocation: Invocation, project: BoundProject, ti: Any, connect: Connect | None = None
-) -> None:
-    """With `connect`, include the columns and types of the relations as they stand."""
+def publish(invocation: Invocation, project: BoundProject, ti: Any, connect: Connect) -> None:
     try:
         _publish(invocation, project, ti, connect)
     except Exception as error:
         log.warning("The DAG's Lineage tab was not updated: %s", error)
 
 
-def _publish(
-    invocation: Invocation, project: BoundProject, ti: Any, connect: Connect | None
-) -> None:
-    keys = with_context(invocation.manifest, invocation.selected)
-    items = make_items(invocation, keys, read_catalog(invocation, keys, connect) if connect else {})
+def _publish(invocation: Invocation, project: BoundProject, ti: Any, connect: Connect) -> None:
+    keys = with_context(invocation.manifest, project.selected)
+    items = make_items(invocation, keys, read_catalog(invocation, keys, connect))
     for item in items:
         item.task_id = project.task_ids.get(item.id, "")
     content = scrub(msgspec.json.encode(items).decode()).encode()
@@ -56,7 +51,7 @@ def _publish(
     if not (stored := BaseXCom.get_one(key=key, include_prior_dates=True, **here)):
         stored = {"run_id": ti.run_id, "items": b64encode(zlib.compress(content)).decode()}
         BaseXCom.set(key, stored, **here)
-    projects = projects_of(ti.task.dag)
+    projects = [each for each in projects_of(ti.task.dag) if each.publisher]
     pointer = Pointer(projects.index(project), len(projects), stored["run_id"], ti.task_id, key)
     BaseXCom.set(KEY, msgspec.to_builtins(pointer), **here)
 

@@ -43,6 +43,8 @@ class ProjectTasks:
         self._sets_weights = defaults.keys().isdisjoint(("weight_rule", "priority_weight"))
         self.project = project = BoundProject(given, group.dag)
         project.select()
+        project.publisher = project.a_root()
+        group.dag.tags.add("sqlbuild")  # which DAGs get the Lineage tab
         self._show(project.warnings)
         self._tasks: dict[str, BaseOperator] = {}
         self._groups: dict[str, TaskGroup] = {}

@@ -31,6 +31,10 @@ class NodeRun(TaskRun):
         builds = any(key.partition(".")[0] in BUILDABLE for key in keys)
         self.read_only = not builds and not self.project.given.get("reuse")
         results = self._run(invocation, keys) if keys else []
+        if self.project.publisher in keys:
+            from airflow_sqlbuild.provider.docs import publish
+
+            publish(invocation, self.project, self.ti, self.session)
         self._wait_for_fresh_data(results)
         if END in self.project.hook_task_ids:
             changed = notes.changes(self.notes, notes.exported(invocation))

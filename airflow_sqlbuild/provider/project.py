@@ -64,6 +64,8 @@ class BoundProject:
         self.list_tasks: Callable[[], dict[str, str]] = dict
         self.prefix = ""
         self.hook_task_ids: dict[str, str] = {}
+        # The node whose task tells the Lineage tab about the project. Only groups have one.
+        self.publisher: str | None = None
         if dag:
             projects_of(dag).append(self)
 
@@ -96,6 +98,13 @@ class BoundProject:
             read = self.inputs_of(key) if parent.is_ephemeral else [parent]
             found |= {e.unique_id: e for e in read if e.resource_type in (*REFABLE, "source")}
         return list(found.values())
+
+    def a_root(self) -> str:
+        """Return a selected node that reads no other, and so runs whatever else fails."""
+        selected, entries = set(self.selected), self.manifest.entries
+        running = [key for key in reversed(self.selected) if not entries[key].is_ephemeral]
+        roots = (k for k in running if selected.isdisjoint(e.unique_id for e in self.inputs_of(k)))
+        return next(roots)
 
     @cached_property
     def task_ids(self) -> dict[str, str]:

@@ -8,5 +8,5 @@ def test_a_failure_to_publish_is_only_a_warning():
         mock.patch.object(docs, "with_context", side_effect=OSError("no space")),
         mock.patch.object(docs, "log") as log,
     ):
-        docs.publish(mock.Mock(), mock.Mock(), mock.Mock())
+        docs.publish(mock.Mock(), mock.Mock(), mock.Mock(), mock.Mock())
     assert "no space" in str(log.warning.call_args)

@@ -51,3 +51,14 @@
   {% do adapter.commit() %}
   {{ run_hooks(post_hooks, inside_transaction=false) }}
 {% endmaterialization %}
+
+{% macro duckdb__get_catalog_sql(schemas) %}
+  select c.database_name, c.schema_name, c.table_name, r.kind, r.comment, null,
+    c.column_name, c.column_index, c.data_type, c.comment
+  from duckdb_columns() c
+  join (
+    select table_oid, 'BASE TABLE' as kind, comment from duckdb_tables()
+    union all select view_oid, 'VIEW', comment from duckdb_views()
+  ) r using (table_oid)
+  where lower(c.schema_name) in ({{ schemas }})
+{% endmacro %}

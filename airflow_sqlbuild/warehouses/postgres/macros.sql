@@ -61,3 +61,14 @@
   language sql {{ volatility.get(config.get('volatility'), 'volatile') }}
   as {{ sqlbuild_literal(compiled_code) }}
 {%- endmacro %}
+
+{% macro postgres__get_catalog_sql(schemas) %}
+  select current_database(), n.nspname, c.relname,
+    case c.relkind when 'v' then 'VIEW' when 'm' then 'MATERIALIZED VIEW' else 'BASE TABLE' end,
+    obj_description(c.oid, 'pg_class'), pg_get_userbyid(c.relowner),
+    a.attname, a.attnum, format_type(a.atttypid, a.atttypmod), col_description(c.oid, a.attnum)
+  from pg_class c
+  join pg_namespace n on n.oid = c.relnamespace
+  join pg_attribute a on a.attrelid = c.oid and a.attnum > 0 and not a.attisdropped
+  where c.relkind in ('r', 'p', 'f', 'v', 'm') and lower(n.nspname) in ({{ schemas }})
+{% endmacro %}
