@@ -48,8 +48,8 @@ benchmark: .venv/ready .venv-dbt/ready
 .venv-integration/ready: pyproject.toml | .venv/ready
 	$(call environment,-e '.[dev]' -r dev/integration.txt)
 
-.venv-oldest/ready: pyproject.toml | .venv/ready
-	$(call environment,-e '.[dev]' 'apache-airflow==3.2.*')
+.venv-oldest/ready: pyproject.toml dev/oldest-airflow.txt | .venv/ready
+	$(call environment,-e '.[dev]' -r dev/oldest-airflow.txt)
 
 # dbt is only ever an oracle for tests, in an environment of its own.
 .venv-dbt/ready: dev/dbt-oracle.txt | .venv/ready
