@@ -77,7 +77,9 @@ def _place_asset_events(manifest: Manifest, steps: dict[str, Step]) -> None:
             last = testers[node.unique_id] - {step.id} or {step.id}
             if len(last) > 1:
                 key = f"{step.id.partition('.')[0]}.ready"
-                steps[key] = Step(key, f"{naming.label(node)} ready", None, node, upstream=last)
+                # In the node's group, waiting for a test outside it would make a cycle of groups.
+                owner = node if all(steps[test].owner == node for test in last) else None
+                steps[key] = Step(key, f"{naming.label(node)} ready", None, owner, upstream=last)
                 last = {key}
             steps[last.pop()].announces.append(node.unique_id)
 

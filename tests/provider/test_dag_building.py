@@ -20,6 +20,7 @@ from airflow_sqlbuild import (
 )
 from airflow_sqlbuild.errors import ProjectError, TransientError
 from airflow_sqlbuild.provider import internals
+from airflow_sqlbuild.provider.shaping import TEST_MODES
 from tests.support import write_files
 
 TARGET = PostgresTarget("absent", "analytics")
@@ -321,3 +322,9 @@ def test_dag_version_follows_the_project_and_not_its_place(tmp_path):
     assert (
         version("here", "select 1") == version("there", "select 1") != version("here", "select 2")
     )
+
+
+@pytest.mark.filterwarnings("error:.*depend on each other in a cycle")
+@pytest.mark.parametrize("tests", TEST_MODES)
+def test_task_groups_form_no_cycle(build, tests):
+    build(tests=tests, assets=True).check_cycle()
