@@ -1,4 +1,5 @@
 import os
+import signal
 import tempfile
 
 import pytest
@@ -9,6 +10,8 @@ from tests.support import DuckDB, Postgres, Project
 # Set before any test imports Airflow, which would otherwise write to ~/airflow.
 _SCRATCH = tempfile.TemporaryDirectory()
 os.environ["AIRFLOW_HOME"] = os.environ["XDG_CACHE_HOME"] = _SCRATCH.name
+# A shell's background job ignores Ctrl-C, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def skip_unless_ci(reason):

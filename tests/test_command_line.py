@@ -69,7 +69,10 @@ def test_a_signal_leaves_the_old_table(project, stop):
     with project.start("run --debug") as process:
         next(line for line in process.stdout if "create table" in line)
         process.send_signal(stop)
-        process.communicate(timeout=60)
+        try:
+            process.communicate(timeout=60)
+        finally:
+            process.kill()
     assert process.returncode != 0
     if project.warehouse.name == "postgres":
         sleepers = "select 1 from pg_stat_activity where wait_event = 'PgSleep' and datname = current_database()"
@@ -86,7 +89,10 @@ def test_duckdb_says_whom_it_waits_for(duckdb_project):
     with duckdb_project.start("run") as process:
         assert "(PID " in process.stdout.readline()
         holder.close()
-        process.communicate(timeout=60)
+        try:
+            process.communicate(timeout=60)
+        finally:
+            process.kill()
     assert process.returncode == 0
 
 

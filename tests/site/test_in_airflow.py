@@ -146,8 +146,8 @@ def test_an_unchanged_project_is_not_stored_again(airflow):
             database.execute(query, [key]).fetchone()[0]
             for key in ("sqlbuild_docs", "sqlbuild_docs_*")
         )
-    # Of three runs, the first saw no tables, and the second saw their columns.
-    assert (pointers, projects) == (2 * 3, 2 * 2)
+    # In three runs, `load` is stored twice, as its first task can't yet see its later tables.
+    assert (pointers, projects) == (2 * 3, 2 + 1)
 
 
 def test_the_plugin_imports_nothing_heavy():
