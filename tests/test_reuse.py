@@ -224,3 +224,22 @@ def test_reuse_gives_the_rows_of_a_full_build(tmp_path, warehouse, seed):
         reused += outputs[0][1].count("reused")
         sql = generated.change()
     assert reused > 20
+
+
+def test_a_rebuild_reaches_children_when_names_are_not_quoted(project):
+    table = "{{ config(materialized='table') }} "
+    unquoted = "quoting: {database: false, schema: false, identifier: false}"
+    project.warehouse.query(RAW)
+    project.write(
+        {
+            "dbt_project.yml": unquoted,
+            "models/sources.yml": SOURCES.partition("exposures")[0],
+            "models/passed.sql": "select * from {{ source('raw', 's2') }}",
+            "models/a.sql": table + "select n from {{ ref('passed') }}",
+            "models/b.sql": table + "select max(n) as n from {{ ref('a') }}",
+        }
+    )
+    project.run("build --reuse")
+    project.warehouse.query("update raw.s2 set n = 99, loaded = 1 where id = 1")
+    project.run("build --reuse")
+    assert project.rows("select n from analytics.b") == [(99,)]

@@ -14,7 +14,22 @@ from airflow_sqlbuild.templating.scope import Scope
 from airflow_sqlbuild.warehouses.relation import Relation
 
 TRUSTED_FIELD = "every_write_moves_loaded_at"
-_SEEN: WeakKeyDictionary[Invocation, dict[str, str]] = WeakKeyDictionary()
+Trusted = list[tuple[Relation, str]]
+_SEEN: WeakKeyDictionary[Invocation, dict[tuple[str, str], str]] = WeakKeyDictionary()
+
+
+def _trusted(scope: Scope, node: Node) -> Trusted:
+    """Find the sources at or behind a node whose `loaded_at_field` moves with every write."""
+    invocation, entries = scope.invocation, scope.invocation.manifest.entries
+    keys = [node.unique_id]
+    for key in keys:
+        if entries[key].materialized in ("view", "ephemeral"):
+            keys += [parent for parent in entries[key].parents if parent not in keys]
+    return [
+        (invocation.relation(source), source.config["loaded_at_field"])
+        for source in (invocation.node(key) for key in keys if key.startswith("source."))
+        if source.config.get("loaded_at_field") and source.config["meta"].get(TRUSTED_FIELD) is True
+    ]
 
 
 class Evidence:
@@ -25,18 +40,15 @@ class Evidence:
         self._seen = {} if fresh else _SEEN.setdefault(scope.invocation, {})
 
     def forget(self, relation: Relation | None = None) -> None:
-        if relation:
-            self._seen.pop(relation.render().lower(), None)
-        else:
-            self._seen.clear()
+        # By its name alone, however the project quotes or qualifies it.
+        for key in list(self._seen):
+            if not relation or key[0] == str(relation.name).lower():
+                self._seen.pop(key, None)
 
     def of_input(self, node: Node) -> str:
-        relation = self._scope.invocation.relation(node)
-        field = node.config.get("loaded_at_field")
-        if field and node.config["meta"].get(TRUSTED_FIELD) is True:
-            latest = self._warehouse.query(f"select count(*), max({field}) from {relation}")
-            return digest([self._shape(relation), latest])
-        return self._through_views(relation, ())
+        return self._through_views(
+            self._scope.invocation.relation(node), _trusted(self._scope, node)
+        )
 
     def of_itself(self, relation: Relation) -> str | None:
         """Return evidence of the relation alone, or None if there is no such relation."""
@@ -50,11 +62,16 @@ class Evidence:
         found = self._warehouse.relations(relation)
         return found[0].quote(True, True, True) if found else None
 
-    def _through_views(self, relation: Relation, above: tuple[Relation, ...]) -> str:
-        if relation.external:
-            return self._of_table(relation)
-        if not (found := self.find(relation)) or found in above:
+    def _through_views(
+        self, relation: Relation, trusted: Trusted, above: tuple[Relation, ...] = ()
+    ) -> str:
+        found = relation if relation.external else self.find(relation)
+        if not found or found in above:
             raise Unsure(f"{relation} gives no sign of whether it has changed")
+        if field := next((field for source, field in trusted if source in (relation, found)), None):
+            return self._of_trusted(found, field)
+        if found.external:
+            return self._of_table(found)
         if not found.is_view:
             return self._of_table(found)
         query = self._warehouse.view_query(found)
@@ -62,10 +79,18 @@ class Evidence:
             reads = reads_of(query, self._scope.invocation.dialect.name)
         except Unsure as doubt:
             raise Unsure(f"it reads the view {found.name}, and {doubt}") from None
-        return digest([query, [self._through_views(r, (*above, found)) for r in reads.relations]])
+        below = [self._through_views(read, trusted, (*above, found)) for read in reads.relations]
+        return digest([query, below])
+
+    def _of_trusted(self, source: Relation, field: str) -> str:
+        sql = f"select count(*), max({field}) from {source}"
+        key = str(source.name).lower(), sql
+        if (known := self._seen.get(key)) is None or source.is_view:
+            known = self._seen[key] = digest([self._shape(source), self._warehouse.query(sql)])
+        return known
 
     def _of_table(self, table: Relation) -> str:
-        key = table.render().lower()
+        key = str(table.name).lower(), table.render()
         if (known := self._seen.get(key)) is None:
             known = self._seen[key] = digest([self._shape(table), self._warehouse.signature(table)])
         return known

@@ -139,10 +139,12 @@ class Postgres(Warehouse):
         kind, oid = self.query(
             "select relkind, oid from pg_class where oid = %s::regclass", [str(table)]
         )[0]
-        mark = "hashtextextended(whole::text, 0)" if kind == "f" else "xmin::text::bigint"
-        return repr(
-            [oid, *self.query(f"select count(*), sum({mark})::text from {table} as whole")[0]]
-        )
+        if kind == "f":
+            sql = f"select count(*), sum(hashtextextended(whole::text, 0)) from {table} as whole"
+        else:
+            writers = f"select xmin::text::numeric as id, count(*) as n from {table} group by xmin"
+            sql = f"select sum(n), sum(n * id) from ({writers}) as writers"
+        return repr([oid, *self.query(sql)[0]])
 
     def view_query(self, view: Relation) -> str:
         return str(self.query("select pg_get_viewdef(%s::regclass)", [str(view)])[0][0])
