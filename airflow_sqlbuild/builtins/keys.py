@@ -38,6 +38,11 @@ def note_null_keys(node: Scope, batch: Relation, table: Relation, parts: list[st
 
 def refuse_bad_keys(node: Scope, rows: Relation, parts: list[str], nulls_too: bool) -> None:
     keys = ", ".join(parts)
+    # A whole number is counted faster than it is grouped. Text, which sorts slowly, is not.
+    if len(parts) == 1 and node.warehouse.describe(f"select {keys} from {rows}")[0].is_integer():
+        (counts,) = node.execute(f"select count(*), count(distinct {keys}) from {rows}").rows
+        if counts[0] == counts[1]:
+            return
     bad = ["count(*) > 1", *(f"count({part}) = 0" for part in parts if nulls_too)]
     found = node.execute(
         f"select {keys}, count(*) from {rows} group by {keys} having {' or '.join(bad)} limit 5"
