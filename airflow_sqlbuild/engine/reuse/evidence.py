@@ -70,9 +70,7 @@ class Evidence:
             raise Unsure(f"{relation} gives no sign of whether it has changed")
         if field := next((field for source, field in trusted if source in (relation, found)), None):
             return self._of_trusted(found, field)
-        if found.external:
-            return self._of_table(found)
-        if not found.is_view:
+        if found.external or not found.is_view:
             return self._of_table(found)
         query = self._warehouse.view_query(found)
         try:
