@@ -14,7 +14,7 @@ from airflow_sqlbuild.cli.options import BY_TYPE, COMMON, EMPTY, EVENT_TIME, FUL
 from airflow_sqlbuild.cli.workspace import Workspace
 from airflow_sqlbuild.errors import SqlBuildError
 from airflow_sqlbuild.logs import log
-from airflow_sqlbuild.manifest.nodes import BUILDABLE, TESTS
+from airflow_sqlbuild.manifest.nodes import BUILDABLE, IDLE, TESTS
 from airflow_sqlbuild.version import __version__
 
 _PREVIEWING = (*SELECTING, options.INLINE, options.OUTPUT, FULL_REFRESH)
@@ -44,7 +44,7 @@ for _command in (
     _runner(
         "build",
         "Run seeds, models, snapshots and tests, in order.",
-        {*BUILDABLE, *TESTS, "exposure", "saved_query"},
+        BUILDABLE | TESTS | IDLE,
         *(*BY_TYPE, FULL_REFRESH, EMPTY, options.STORE_FAILURES, *EVENT_TIME, options.SHOW),
         *(options.GATE, options.REUSE),
     ),

@@ -5,11 +5,11 @@ from contextlib import contextmanager
 
 from airflow_sqlbuild.builtins.lifecycle import finish
 from airflow_sqlbuild.engine.compiling import compile_node, ensure_schema, explained, open_scope
-from airflow_sqlbuild.engine.results import Result
+from airflow_sqlbuild.engine.results import Result, no_op
 from airflow_sqlbuild.engine.session import Session
 from airflow_sqlbuild.errors import ProjectError, TransientError
 from airflow_sqlbuild.logs import log
-from airflow_sqlbuild.manifest.nodes import BUILDABLE, Node
+from airflow_sqlbuild.manifest.nodes import BUILDABLE, IDLE, Node
 from airflow_sqlbuild.templating.invocation import Invocation
 from airflow_sqlbuild.templating.scope import Scope
 from airflow_sqlbuild.warehouses.journal import Attempt, Journal
@@ -43,10 +43,9 @@ def run_node(
     gate: Callable[[Relation], None] | None = None,
 ) -> Result:
     node = invocation.manifest.node(unique_id)
+    if node.resource_type in IDLE:
+        return no_op(unique_id)
     with reporting(node, session) as result:
-        if node.resource_type in ("exposure", "saved_query"):
-            result.status, result.message, result.failures = "no-op", "NO-OP", 0
-            return result
         scope = open_scope(invocation, invocation.node(unique_id), session)
         scope.journal, scope.gate = journal or scope.journal, gate
         if node.resource_type in BUILDABLE:

@@ -1,6 +1,5 @@
 """What came of running a node."""
 
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -8,6 +7,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from airflow_sqlbuild.errors import SqlBuildError
+from airflow_sqlbuild.manifest.nodes import Entry
+from airflow_sqlbuild.templating.functions import thread_id
 
 FAILED = frozenset({"error", "fail", "runtime error", "partial success"})
 
@@ -21,7 +22,7 @@ class Result:
     adapter_response: dict[str, Any] = field(default_factory=dict)
     execution_time: float = 0.0
     timing: list[dict[str, str]] = field(default_factory=list)
-    thread_id: str = field(default_factory=lambda: threading.current_thread().name)
+    thread_id: str = field(default_factory=thread_id)
     compiled_code: str | None = None
     is_reused: bool = False
     # The rest stays in this process.
@@ -32,6 +33,10 @@ class Result:
     @property
     def failed(self) -> bool:
         return self.status in FAILED
+
+    def blocks(self, entry: Entry) -> bool:
+        """Whether the nodes that wait for this one are skipped."""
+        return self.status == "skipped" or (self.failed and not entry.continues_on_error)
 
     def summary(self) -> dict[str, Any]:
         """Return the small fields, under the names that run_results.json gives them."""
@@ -49,6 +54,10 @@ class Result:
             self.timing.append(
                 {"name": phase, "started_at": timestamp(began), "completed_at": timestamp(ended)}
             )
+
+
+def no_op(unique_id: str) -> Result:
+    return Result(unique_id, "no-op", "NO-OP", failures=0)
 
 
 def timestamp(moment: datetime) -> str:

@@ -57,8 +57,7 @@ class GraphRun:
 
     def _note(self, result: Result) -> str:
         key = result.unique_id
-        is_fatal = result.failed and not self._entries[key].continues_on_error
-        if is_fatal or result.status == "skipped":
+        if result.blocks(self._entries[key]):
             self._blocking.add(key)
         self.results.append(result)
         self._report(result)

@@ -9,6 +9,8 @@ Config = dict[str, Any]
 TESTS = frozenset({"test", "unit_test"})
 REFABLE = frozenset({"model", "seed", "snapshot"})
 BUILDABLE = REFABLE | {"function"}
+# A build reports a result for these, but has no work to do for them.
+IDLE = frozenset({"exposure", "saved_query"})
 
 
 class Entry(Struct, array_like=True, gc=False):

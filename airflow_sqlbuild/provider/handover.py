@@ -13,14 +13,19 @@ KEY = "sqlbuild_handover"
 
 
 def push(ti: Any, **fields: Any) -> None:
-    ti.xcom_push(KEY, json.loads(scrub(json.dumps(fields, default=str))))
+    # As text, since a Postgres metadata database would reorder the keys of a mapping.
+    ti.xcom_push(KEY, scrub(json.dumps(fields, default=str)))
+
+
+def _pull(ti: Any, task_id: str) -> dict[str, Any]:
+    return dict(json.loads(ti.xcom_pull(task_ids=task_id, key=KEY) or "{}"))
 
 
 def from_start(project: BoundProject, ti: Any) -> dict[str, Any]:
     """Return what the start hooks left: `notes`, and whether they set up `process_state`."""
     if (start := project.hook_task_ids.get(START)) in (None, ti.task_id):
         return {}
-    return ti.xcom_pull(task_ids=start, key=KEY) or {}
+    return _pull(ti, start)
 
 
 def node_states(project: BoundProject, ti: Any) -> dict[str, str | None]:
@@ -36,7 +41,7 @@ def gather(
     reported: dict[str, Result] = {}
     for task_id in dict.fromkeys(project.task_ids.values()):
         if states.get(task_id) in ("success", "failed"):
-            handed = ti.xcom_pull(task_ids=task_id, key=KEY) or {}
+            handed = _pull(ti, task_id)
             reported |= {
                 fields["unique_id"]: Result(**fields) for fields in handed.get("results", [])
             }

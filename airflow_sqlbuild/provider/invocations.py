@@ -35,7 +35,7 @@ def invocation_for(task: SqlBuildOperator, context: Context) -> Invocation:
     identity = uuid5(NAMESPACE_URL, json.dumps([ti.dag_id, ti.run_id, manifest.root.name]))
     started_at = (run.start_date or datetime.now(UTC)).astimezone(UTC)
     invocation = start_invocation(inputs, manifest, str(identity), started_at)
-    selected = [key for key in project.selected if key in manifest.entries]
+    selected = [key for key in project.selected + project.idle if key in manifest.entries]
     everywhere = (key for each in [project, *projects_of(task.dag)] for key in each.selected)
     invocation.selected = controls.narrowed(manifest, selected, everywhere)
     _set_times(invocation, run, is_rerun=bool(run.clear_number) and ti.try_number > 1)

@@ -8,8 +8,9 @@ from airflow.sdk.exceptions import AirflowSkipException
 
 from airflow_sqlbuild.engine import hooks, notes
 from airflow_sqlbuild.engine.in_order import run_in_order
-from airflow_sqlbuild.engine.results import Result
+from airflow_sqlbuild.engine.results import Result, no_op
 from airflow_sqlbuild.logs import log
+from airflow_sqlbuild.manifest.graph import run_order
 from airflow_sqlbuild.manifest.nodes import BUILDABLE
 from airflow_sqlbuild.provider import handover, reporting
 from airflow_sqlbuild.provider.shaping import END, START
@@ -108,6 +109,8 @@ class HookRun(TaskRun):
         notes.install(invocation, stored)
         selected = set(invocation.selected)
         results = [result for result in results if result.unique_id in selected]
+        idle = [key for key in self.project.idle if key in selected]
+        results += _idle_results(invocation, idle, results)
         own = self._hooks(
             invocation, END, [r for r in results if not r.unique_id.startswith("source.")]
         )
@@ -118,6 +121,13 @@ class HookRun(TaskRun):
         self.journal.open(self.session(), self.bookkeeping(invocation), self.attempt)
         arguments = self.session, results, self.journal
         return self.in_project(lambda: hooks.run_project_hooks(invocation, when, *arguments))
+
+
+def _idle_results(invocation: Invocation, keys: list[str], results: list[Result]) -> list[Result]:
+    entries = invocation.manifest.entries
+    order = run_order(entries, {*keys, *(result.unique_id for result in results)}) if keys else {}
+    blocking = {result.unique_id for result in results if result.blocks(entries[result.unique_id])}
+    return [no_op(k) if blocking.isdisjoint(order[k]) else Result(k, "skipped") for k in keys]
 
 
 def write_artifacts(run: TaskRun, invocation: Invocation, results: list[Result]) -> None:

@@ -14,7 +14,7 @@ from airflow_sqlbuild.engine.plan import selected_nodes
 from airflow_sqlbuild.errors import ProjectError, did_you_mean
 from airflow_sqlbuild.manifest.inputs import Inputs
 from airflow_sqlbuild.manifest.manifest import Manifest
-from airflow_sqlbuild.manifest.nodes import BUILDABLE, REFABLE, TESTS, Entry, Node
+from airflow_sqlbuild.manifest.nodes import BUILDABLE, IDLE, REFABLE, TESTS, Entry, Node
 from airflow_sqlbuild.manifest.selection import Selection
 from airflow_sqlbuild.manifest.values import as_list
 from airflow_sqlbuild.provider import internals, naming
@@ -61,6 +61,8 @@ class BoundProject:
         # Filled in by the group or the operator that this belongs to.
         self.warnings: list[str] = []
         self.selected: list[str] = []
+        # Selected exposures, which get no task but do get a result.
+        self.idle: list[str] = []
         self.list_tasks: Callable[[], dict[str, str]] = dict
         self.prefix = ""
         self.hook_task_ids: dict[str, str] = {}
@@ -79,7 +81,9 @@ class BoundProject:
         """Settle which nodes run."""
         entries = self.manifest.entries
         kinds = BUILDABLE if self.tests == "none" else BUILDABLE | TESTS
-        self.selected, unmatched = selected_nodes(self.manifest, self.selection, kinds)
+        chosen, unmatched = selected_nodes(self.manifest, self.selection, kinds | IDLE)
+        self.selected = [key for key in chosen if entries[key].resource_type in kinds]
+        self.idle = [key for key in chosen if entries[key].resource_type in IDLE]
         if all(entries[key].is_ephemeral for key in self.selected):
             raise ProjectError(
                 f"select={self.given.get('select')!r} and exclude={self.given.get('exclude')!r} "

@@ -1,7 +1,6 @@
 """The members of the dbt context that depend on the node. Each is made when first used."""
 
 import os
-import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -17,6 +16,7 @@ from airflow_sqlbuild.templating.functions import (
     env_var_reader,
     missing_var,
     module,
+    thread_id,
 )
 from airflow_sqlbuild.templating.references import Resolver
 from airflow_sqlbuild.templating.results import Response, StatementResult
@@ -38,8 +38,12 @@ class ConfigAccess:
     def __call__(self, *args: Any, **kwargs: Any) -> str:
         if args and (kwargs or len(args) > 1 or not isinstance(args[0], dict)):
             raise ProjectError("config() takes either name=value pairs or one mapping.")
+        given = args[0] if args else kwargs
+        for when in ("pre", "post"):
+            if f"{when}_hook" in given and f"{when}-hook" in given:
+                raise ProjectError(f"config() sets both {when}_hook and {when}-hook. Keep one.")
         if capture := self._scope.capture:
-            capture.config_calls.append(plain(args[0] if args else kwargs, _spelt))
+            capture.config_calls.append(plain(given, _spelt))
             capture.config_line = capture.config_line or current_line(self._scope.record.file)
         return ""
 
@@ -232,7 +236,7 @@ PROVIDERS: dict[str, Callable[["Scope"], Any]] = {
     ),
     "invocation_args_dict": _invocation_args,
     "dbt_metadata_envs": _metadata_envs,
-    "thread_id": lambda scope: threading.current_thread().name,
+    "thread_id": lambda scope: thread_id(),
     "api": lambda scope: {"Relation": Relation, "Column": scope.invocation.dialect.column},
     "column": lambda scope: scope.invocation.dialect.column,
     "render": lambda scope: lambda string: scope.render(str(string)),

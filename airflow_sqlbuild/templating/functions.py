@@ -5,6 +5,7 @@ import hashlib
 import itertools
 import json
 import re
+import threading
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NoReturn
 
@@ -28,12 +29,12 @@ class Lookup:
         self._keys = keys
 
     def __getitem__(self, key: str) -> Any:
-        if not isinstance(key, str) or (value := self._find(key)) is MISSING:
+        if (value := self.get(key, MISSING)) is MISSING:
             raise KeyError(key)
         return value
 
     def __contains__(self, key: str) -> bool:
-        return self._find(key) is not MISSING
+        return self.get(key, MISSING) is not MISSING
 
     def __iter__(self) -> Any:
         return iter(self._keys)
@@ -42,13 +43,19 @@ class Lookup:
         return repr(dict(self.items()))
 
     def get(self, key: str, default: Any = None) -> Any:
-        return default if (value := self._find(key)) is MISSING else value
+        value = self._find(key) if isinstance(key, str) else MISSING
+        return default if value is MISSING else value
 
     def keys(self) -> list[str]:
         return list(self._keys)
 
     def items(self) -> list[tuple[str, Any]]:
         return [(key, self.get(key)) for key in self._keys]
+
+
+def thread_id() -> str:
+    """Spelt as Thread-0, where Python's pools say Thread_0."""
+    return threading.current_thread().name.replace("_", "-")
 
 
 def env_var_reader(read: Callable[[str], Any], allow_secrets: bool = False) -> Callable[..., Any]:

@@ -225,3 +225,16 @@ seed-row-of-separators-is-a-null-row:
   steps:
     - run: seed
     - {query: "select count(*), count(a), count(b) from analytics.s", rows: [[3, 2, 1]]}
+
+undefined-key-of-target-gives-the-default:
+  files:
+    models/a.sql: "select '{{ target.get(nothing, 'none') }}' as said, '{{ thread_id[:7] }}' as thread"
+  steps:
+    - run: run
+    - {query: "select said, thread from analytics.a", rows: [[none, Thread-]]}
+
+a-hook-in-both-spellings-is-refused:
+  files:
+    models/a.sql: "{{ config({'pre_hook': 'select 1', 'pre-hook': 'select 2'}) }} select 1 as id"
+  steps:
+    - {fails: run, says: [models/a.sql, pre_hook, pre-hook]}

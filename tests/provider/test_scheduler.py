@@ -182,6 +182,11 @@ on-run-end: |
     "models/good.sql": "{{ note() }} select '{{ invocation_id }} {{ run_started_at.isoformat() }}' as run",
     "models/bad.sql": "{{ note() }} select no_such_column",
     "models/child.sql": "select * from {{ ref('bad') }}",
+    "models/e.yml": """
+exposures:
+  - {name: on_good, type: dashboard, owner: {name: Finance}, depends_on: [ref('good')]}
+  - {name: on_child, type: dashboard, owner: {name: Finance}, depends_on: [ref('child')]}
+""",
 }
 
 
@@ -195,6 +200,8 @@ def test_end_hook_sees_everything_and_the_run_stays_red(deployment):
         ("bad", "error"),
         ("child", "skipped"),
         ("good", "success"),
+        ("on_child", "skipped"),
+        ("on_good", "no-op"),
         ("run", identity),
         ("seen", "bad good"),
     ]

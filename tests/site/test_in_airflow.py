@@ -10,6 +10,8 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from airflow import __version__ as airflow_version
+from packaging.version import Version
 from playwright.sync_api import expect
 
 from dev.local_airflow import LocalAirflow, wait_for
@@ -18,10 +20,12 @@ from tests.support import write_files
 
 pytestmark = pytest.mark.xdist_group("site")
 
+IS_BEFORE_3_4 = Version(airflow_version) < Version("3.4")
 SECRET = "hunter2-hunter2"
 ORDERS = "model.shop.orders"
 ROUTES = ["", "index", "latest", f"details?id={ORDERS}", f"history?id={ORDERS}"]
 DAGS = """
+from datetime import UTC, datetime
 from pathlib import Path
 from airflow.sdk import DAG
 from airflow_sqlbuild import DuckDBTarget, SqlBuildTaskGroup
@@ -33,8 +37,9 @@ with DAG("shop") as shop:
     first >> SqlBuildTaskGroup("marts", select="orders", tests="inline", **PROJECT)
 
 if __name__ == "__main__":
-    for _ in range(3):
-        shop.test(logical_date=None)
+    shop.test(logical_date=None)
+    for _ in range(2):
+        shop.test(logical_date=datetime.now(UTC))
 """
 
 
@@ -125,6 +130,7 @@ def test_the_tab(page, airflow):
     expect(page.get_by_text("Rendered Templates").first).to_be_attached()
 
 
+@pytest.mark.skipif(IS_BEFORE_3_4, reason="This Airflow can't limit a tab to some DAGs.")
 def test_only_our_dags_have_the_tab(page, airflow):
     log_in(page, airflow, "viewer")
     with page.expect_response(re.compile("/api/v2/plugins")):
@@ -141,7 +147,7 @@ def test_secrets_are_masked(page, airflow):
 
 def test_an_unchanged_project_is_not_stored_again(airflow):
     with closing(sqlite3.connect(airflow.home / "airflow.db")) as database:
-        query = "select count(*) from xcom_v2 where key glob ?"
+        query = f"select count(*) from {'xcom' if IS_BEFORE_3_4 else 'xcom_v2'} where key glob ?"
         pointers, projects = (
             database.execute(query, [key]).fetchone()[0]
             for key in ("sqlbuild_docs", "sqlbuild_docs_*")
