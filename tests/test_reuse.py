@@ -2,9 +2,12 @@
 
 import random
 import re
+from functools import partial
+from unittest import mock
 
 import pytest
 
+from airflow_sqlbuild.warehouses.postgres.warehouse import Postgres as Driver
 from tests.support import DuckDB, Postgres, Project, texts
 
 SOURCES = """
@@ -243,3 +246,75 @@ def test_a_rebuild_reaches_children_when_names_are_not_quoted(project):
     project.warehouse.query("update raw.s2 set n = 99, loaded = 1 where id = 1")
     project.run("build --reuse")
     assert project.rows("select n from analytics.b") == [(99,)]
+
+
+WATCHED = {
+    "models/sources.yml": SOURCES.partition("exposures")[0],
+    "models/kept.sql": "{{ config(materialized='incremental', unique_key='id') }} select id, n from {{ source('raw', 's0') }}",
+    "models/total.sql": "{{ config(materialized='table') }} select sum(n) as n from {{ ref('kept') }}",
+}
+WRITE = "update analytics.kept set n = 0"
+
+
+@pytest.fixture
+def watched(postgres_project):
+    postgres_project.write(WATCHED)
+    postgres_project.rows(RAW)
+    assert [ran(postgres_project) for _ in range(2)] == [{"kept", "total"}, set()]
+    return postgres_project
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        WRITE,
+        "truncate analytics.kept",
+        f"set session_replication_role = replica; {WRITE}",
+        f"drop table analytics._sqlbuild_writes; {WRITE}",
+        f"drop function analytics._sqlbuild_writes cascade; {WRITE}",
+        f"alter table analytics.kept disable trigger all; {WRITE}; alter table analytics.kept enable always trigger _sqlbuild_writes",
+        "alter schema analytics rename to blue; update blue.kept set n = 0; alter schema blue rename to analytics",
+        "alter table analytics.kept alter n type int using 0",
+        "alter table analytics.kept drop n; alter table analytics.kept add n int",
+        "create table whole (id int, n int); alter table analytics.kept inherit whole; update whole set n = 0",
+    ],
+)
+def test_any_write_to_a_watched_table_is_seen(watched, sql):
+    watched.rows(sql)
+    assert ran(watched) == {"kept", "total"}
+    assert watched.rows("select n from analytics.total") == [(30,)]
+    assert ran(watched) == set()
+
+
+def test_a_write_from_before_the_build_is_seen_when_it_commits(watched):
+    with watched.warehouse.connect() as writer:
+        writer.execute("begin isolation level repeatable read")
+        writer.execute("insert into analytics.kept values (9, 9)")
+        assert ran(watched) == set()
+        watched.rows("update raw.s0 set n = n")
+        assert ran(watched) == {"kept", "total"}
+        writer.execute("commit")
+    assert ran(watched) == {"kept", "total"}
+
+
+def test_writers_need_no_rights_on_the_log(watched):
+    role = watched.warehouse.database
+    watched.rows(f"""create role {role} login; grant usage on schema analytics to {role};
+        grant update on analytics.kept to {role}""")
+    with watched.warehouse.connect(role) as writer:
+        writer.execute(WRITE)
+    assert ran(watched) == {"kept", "total"}
+
+
+def test_reusing_reads_no_built_table_and_opens_few_connections(watched):
+    watched.write({f"tests/t{n}.sql": "select from {{ ref('total') }} limit 0" for n in range(9)})
+    ran(watched)
+    spy = partial(mock.patch.object, Driver, autospec=True)
+    with (
+        spy("_execute", side_effect=Driver._execute) as execute,
+        spy("__init__", side_effect=Driver.__init__) as connect,
+    ):
+        assert ran(watched, "--threads 1") == set()
+    scans = [call.args[1] for call in execute.call_args_list if "group by xmin" in call.args[1]]
+    assert len(scans) == 1 and '"raw"."s0"' in scans[0]
+    assert connect.call_count <= 3

@@ -192,6 +192,7 @@ def run(arguments: list[str]) -> int:
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     gc.freeze()  # what has been imported is never garbage, so collections can pass it by
+    gc.set_threshold(100_000)  # most of what a command makes lives until it ends
     code = run(sys.argv[1:])
     gc.freeze()  # nor is there any point in a last one
     sys.exit(code)

@@ -51,6 +51,14 @@ class Session:
             self._warehouse.holds_commits = False
             self._warehouse.rollback()
 
+    def give_up_if_untouched(self) -> Warehouse | None:
+        """Return the connection, free of locks, unless the project's SQL may have left a mark."""
+        if not (warehouse := self._warehouse) or warehouse.project_statements:
+            return None
+        warehouse.unlock_all()
+        self._warehouse = None
+        return warehouse
+
     def close(self) -> None:
         warehouse, self._warehouse = self._warehouse, None
         if warehouse:

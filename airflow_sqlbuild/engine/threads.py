@@ -7,6 +7,7 @@ from graphlib import TopologicalSorter
 
 from airflow_sqlbuild.engine.results import Result
 from airflow_sqlbuild.engine.session import Session, cancel_until_done
+from airflow_sqlbuild.engine.spares import Spares
 from airflow_sqlbuild.manifest.nodes import Entry
 from airflow_sqlbuild.warehouses.base import Connect
 
@@ -22,7 +23,7 @@ class GraphRun:
         fail_fast: bool = False,
     ) -> None:
         self._entries, self._order = entries, order
-        self._run, self._connect, self._report = run, connect, report
+        self._run, self._spares, self._report = run, Spares(connect), report
         self._fail_fast = fail_fast
         self._sessions: dict[Future[Result], Session] = {}
         self._blocking: set[str] = set()
@@ -35,11 +36,11 @@ class GraphRun:
         """Return once every node has a result. On any exception, end the queries first."""
         sorter = TopologicalSorter(self._order)
         sorter.prepare()
-        with ThreadPoolExecutor(threads, "Thread") as pool:
+        with closing(self._spares), ThreadPoolExecutor(threads, "Thread") as pool:
             try:
                 while sorter.is_active():
                     for key in sorter.get_ready():
-                        session = Session(self._connect)
+                        session = Session(self._spares.take)
                         self._sessions[pool.submit(self._one, key, session)] = session
                     for future in wait(self._sessions, return_when=FIRST_COMPLETED).done:
                         del self._sessions[future]
@@ -53,7 +54,10 @@ class GraphRun:
         if self._stopped or not self._blocking.isdisjoint(self._order[key]):
             return Result(key, "skipped")
         with closing(session):
-            return self._run(key, session)
+            result = self._run(key, session)
+            if result.is_reused:
+                self._spares.keep(session)
+            return result
 
     def _note(self, result: Result) -> str:
         key = result.unique_id

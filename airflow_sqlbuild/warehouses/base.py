@@ -122,6 +122,12 @@ class Warehouse(ABC):
         """Within this, skip statements that write, and run those that set up the process."""
         yield
 
+    def prepare_watching(self, beside: Relation) -> None:  # noqa: B027
+        """Outside a transaction, make whatever `watch` needs in this relation's schema."""
+
+    def watch(self, table: Relation) -> None:  # noqa: B027
+        """In the transaction that wrote a table, spare its later signatures a scan if possible."""
+
     def read(self, relation: Relation) -> Any:
         """Return a relation as a Python model takes it. Needs `Dialect.runs_python`."""
         raise NotImplementedError
@@ -153,6 +159,9 @@ class Warehouse(ABC):
 
     @abstractmethod
     def unlock(self, name: str) -> None: ...
+
+    @abstractmethod
+    def unlock_all(self) -> None: ...
 
     @abstractmethod
     def schemas(self, database: str | None) -> list[str]: ...

@@ -14,6 +14,7 @@ from airflow_sqlbuild.manifest.inputs import digest
 from airflow_sqlbuild.manifest.nodes import REFABLE
 from airflow_sqlbuild.templating.scope import Scope
 
+_TABLES = ("table", "incremental", "seed", "snapshot")
 Work = Callable[[Scope, Result], None]
 
 
@@ -33,10 +34,15 @@ def build_unless_reusable(scope: Scope, result: Result, build: Work) -> None:
         return None
     log.info("Building %s, as %s.", scope.record.name, verdict.reason)
     verdict.ledger.create()
+    is_table = scope.config["materialized"] in _TABLES
+    if is_table:
+        scope.warehouse.prepare_watching(scope.this)
     has_hooks = scope.config["pre-hook"] or scope.config["post-hook"]
     records: list[Record] = []
 
     def on_written() -> None:
+        if is_table:
+            scope.warehouse.watch(scope.this)
         records.append(_record_of_build(verdict))
         # Until its post-hooks have run, the build is not one to reuse.
         verdict.ledger.write(None if scope.config["post-hook"] else records[0])

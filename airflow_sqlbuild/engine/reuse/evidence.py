@@ -4,6 +4,8 @@ It doesn't rest on who wrote the rows, so a run without reuse, dbt, or a person 
 leave it out of date.
 """
 
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 from airflow_sqlbuild.engine.reuse.purity import Unsure, reads_of
@@ -14,8 +16,9 @@ from airflow_sqlbuild.templating.scope import Scope
 from airflow_sqlbuild.warehouses.relation import Relation
 
 TRUSTED_FIELD = "every_write_moves_loaded_at"
+Answer = TypeVar("Answer")
 Trusted = list[tuple[Relation, str]]
-_SEEN: WeakKeyDictionary[Invocation, dict[tuple[str, str], str]] = WeakKeyDictionary()
+_SEEN: WeakKeyDictionary[Invocation, dict[tuple[str, str], Any]] = WeakKeyDictionary()
 
 
 def _trusted(scope: Scope, node: Node) -> Trusted:
@@ -33,7 +36,7 @@ def _trusted(scope: Scope, node: Node) -> Trusted:
 
 
 class Evidence:
-    """Each table is scanned once in an invocation, until something there may have written it."""
+    """Each relation is examined once in an invocation, unless that goes on to write it."""
 
     def __init__(self, scope: Scope, fresh: bool = False) -> None:
         self._scope, self._warehouse = scope, scope.warehouse
@@ -52,27 +55,30 @@ class Evidence:
 
     def of_itself(self, relation: Relation) -> str | None:
         """Return evidence of the relation alone, or None if there is no such relation."""
-        if not (found := self.find(relation)):
+        if not (found := self._find(relation)):
             return None
         if found.is_view:
             return digest(self._warehouse.view_query(found))
         return self._of_table(found)
 
-    def find(self, relation: Relation) -> Relation | None:
+    def find_once(self, relation: Relation) -> Relation | None:
+        return self._once(relation, "kind", lambda: self._find(relation))
+
+    def _find(self, relation: Relation) -> Relation | None:
         found = self._warehouse.relations(relation)
         return found[0].quote(True, True, True) if found else None
 
     def _through_views(
         self, relation: Relation, trusted: Trusted, above: tuple[Relation, ...] = ()
     ) -> str:
-        found = relation if relation.external else self.find(relation)
+        found = relation if relation.external else self.find_once(relation)
         if not found or found in above:
             raise Unsure(f"{relation} gives no sign of whether it has changed")
         if field := next((field for source, field in trusted if source in (relation, found)), None):
             return self._of_trusted(found, field)
         if found.external or not found.is_view:
             return self._of_table(found)
-        query = self._warehouse.view_query(found)
+        query = self._once(found, "query", lambda: self._warehouse.view_query(found))
         try:
             reads = reads_of(query, self._scope.invocation.dialect.name)
         except Unsure as doubt:
@@ -81,17 +87,22 @@ class Evidence:
         return digest([query, below])
 
     def _of_trusted(self, source: Relation, field: str) -> str:
-        sql = f"select count(*), max({field}) from {source}"
-        key = str(source.name).lower(), sql
-        if (known := self._seen.get(key)) is None or source.is_view:
-            known = self._seen[key] = digest([self._shape(source), self._warehouse.query(sql)])
-        return known
+        def look() -> str:
+            rows = self._warehouse.query(f"select count(*), max({field}) from {source}")
+            return digest([self._shape(source), rows])
+
+        return look() if source.is_view else self._once(source, f"latest {field}", look)
 
     def _of_table(self, table: Relation) -> str:
-        key = str(table.name).lower(), table.render()
+        return self._once(
+            table, "rows", lambda: digest([self._shape(table), self._warehouse.signature(table)])
+        )
+
+    def _once(self, relation: Relation, question: str, look: Callable[[], Answer]) -> Answer:
+        key = str(relation.name).lower(), f"{question} {relation.render()}"
         if (known := self._seen.get(key)) is None:
-            known = self._seen[key] = digest([self._shape(table), self._warehouse.signature(table)])
-        return known
+            known = self._seen[key] = look()
+        return cast(Answer, known)
 
     def _shape(self, relation: Relation) -> list[tuple[str, str]]:
         return [(column.name, column.exact_type) for column in self._warehouse.columns(relation)]

@@ -4,6 +4,7 @@ import hashlib
 import json
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 from airflow_sqlbuild.engine.compiling import compile_node
@@ -13,7 +14,9 @@ from airflow_sqlbuild.errors import WarehouseError
 from airflow_sqlbuild.manifest.inputs import digest
 from airflow_sqlbuild.manifest.nodes import REFABLE, Node
 from airflow_sqlbuild.manifest.values import as_list
+from airflow_sqlbuild.templating.invocation import Invocation
 from airflow_sqlbuild.templating.scope import Scope
+from airflow_sqlbuild.version import __version__
 from airflow_sqlbuild.warehouses.relation import Relation
 from airflow_sqlbuild.warehouses.sqltext import literal
 
@@ -29,6 +32,8 @@ class Record:
     # By name. None if we couldn't tell, so that it never matches.
     inputs: dict[str, str] | None = None
     relation: str | None = None
+    # All that the analysis of its SQL rested on, if that raised no doubt.
+    analysed: str = ""
     at: str = field(default_factory=lambda: datetime.now(UTC).isoformat())
 
 
@@ -44,12 +49,13 @@ class Ledger:
         )
         self.table = (home or usual).replace_path(identifier="_sqlbuild_builds")
         self._warehouse, self._key = scope.warehouse, literal(node.unique_id)
+        self._evidence = Evidence(scope)
 
     def create(self) -> None:
         self._warehouse.ensure_table(self.table, "node text, record text")
 
     def read(self) -> Record | None:
-        if not self._warehouse.relations(self.table):
+        if not self._evidence.find_once(self.table):
             return None
         rows = self._warehouse.query(f"select record from {self.table} where node = {self._key}")
         return Record(**json.loads(rows[0][0])) if len(rows) == 1 else None
@@ -70,6 +76,15 @@ def parents_read(scope: Scope, node: Node) -> list[Node]:
     return list(found.values())
 
 
+@lru_cache(maxsize=1)
+def _macros_of(invocation: Invocation) -> tuple[str, bool]:
+    """Return a digest of all the project's macros, and whether any of them steers a build."""
+    macros = [pair for package in invocation.manifest.macros.values() for pair in package.items()]
+    built_ins, strategies = invocation.namespace.packages["dbt"], ("get_incremental_", "snapshot_")
+    has_overrides = any(name in built_ins or name.startswith(strategies) for name, _ in macros)
+    return digest([macro.source for _, macro in macros]), has_overrides
+
+
 class Verdict:
     """Compiles the node and compares it with its record. Changes nothing."""
 
@@ -83,11 +98,12 @@ class Verdict:
                 content = hashlib.file_digest(file, "sha256").hexdigest()
         else:
             content = self.sql = compile_node(scope)
-        self.now = Record(digest(content), self._config_digest())
+        self.now, last = Record(digest(content), self._config_digest()), self.ledger.read()
         try:
             if scope.warehouse.project_statements != statements:
                 raise Unsure("it queries the warehouse while it compiles")
-            self._check_sql()
+            self._check_kind()
+            self._analyse(last)
             self.now.inputs = self.input_evidence(Evidence(scope))
         except Unsure as doubt:
             self.doubt = str(doubt)
@@ -95,7 +111,7 @@ class Verdict:
             if type(error) is not WarehouseError:
                 raise
             self.doubt = f"an input can't be examined: {error.message}"
-        self.is_reusable, self.reason = self._decide(self.ledger.read())
+        self.is_reusable, self.reason = self._decide(last)
 
     def input_evidence(self, evidence: Evidence) -> dict[str, str]:
         parents = parents_read(self.scope, self.scope.record)
@@ -103,7 +119,7 @@ class Verdict:
 
     def _config_digest(self) -> str:
         scope, node = self.scope, self.scope.record
-        manifest, built_ins = scope.invocation.manifest, scope.invocation.namespace.packages["dbt"]
+        invocation = scope.invocation
         parts: list[Any] = [
             node.config,
             node.columns,
@@ -112,18 +128,12 @@ class Verdict:
             str(scope.this),
         ]
         # Hooks and overridden built-ins render later, and may use any macro or var.
-        names = (name for macros in manifest.macros.values() for name in macros)
-        is_open = node.config.get("pre-hook") or node.config.get("post-hook")
-        if is_open or any(
-            n in built_ins or n.startswith(("get_incremental_", "snapshot_")) for n in names
-        ):
-            sources = [
-                macro.source for macros in manifest.macros.values() for macro in macros.values()
-            ]
-            parts += [sources, scope.invocation.vars_for(node.package_name), manifest.reads]
+        macros, has_overrides = _macros_of(invocation)
+        if has_overrides or node.config.get("pre-hook") or node.config.get("post-hook"):
+            parts += [macros, invocation.vars_for(node.package_name), invocation.manifest.reads]
         return digest(parts)
 
-    def _check_sql(self) -> None:
+    def _check_kind(self) -> None:
         scope, node = self.scope, self.scope.record
         kind = node.config["materialized"]
         if (
@@ -133,14 +143,22 @@ class Verdict:
             raise Unsure(f"its materialization, {kind}, may do more than its SQL shows")
         if node.config.get("sql_header") or node.properties.get("language") == "python":
             raise Unsure("it runs code that can't be analysed")
-        if self.sql is None:
-            return
-        parents = [scope.invocation.relation(parent) for parent in parents_read(scope, node)]
-        sql = self.sql
+
+    def _analyse(self, last: Record | None) -> None:
+        """Parsing SQL is most of the cost of a verdict, so the same SQL is parsed only once."""
+        invocation, now = self.scope.invocation, self.now
+        parents = [invocation.relation(p) for p in parents_read(self.scope, self.scope.record)]
+        basis = digest([__version__, now.sql, now.config, [str(parent) for parent in parents]])
+        if self.sql is not None and not (last and last.analysed == basis):
+            self._check_sql(self.sql, parents)
+        now.analysed = basis
+
+    def _check_sql(self, sql: str, parents: list[Relation]) -> None:
+        scope, node = self.scope, self.scope.record
         for parent in parents:
             sql = sql.replace(parent.external, "(select 1)") if parent.external else sql
         reads = reads_of(sql, scope.invocation.dialect.name)
-        own = scope.this if kind == "incremental" else None
+        own = scope.this if node.config["materialized"] == "incremental" else None
         for relation in reads.relations:
             if relation not in (*parents, own):
                 raise Unsure(f"it names {relation} without ref() or source()")

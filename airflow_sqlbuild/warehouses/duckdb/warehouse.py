@@ -102,6 +102,9 @@ class DuckDB(Warehouse):
 
     unlock = lock
 
+    def unlock_all(self) -> None:
+        pass
+
     def schemas(self, database: str | None) -> list[str]:
         sql = "select schema_name from duckdb_schemas() where lower(database_name) = lower({})"
         return [name for (name,) in self.query(sql.format(literal(database or self.database)))]

@@ -15,7 +15,7 @@ from airflow_sqlbuild.logs import log
 from airflow_sqlbuild.secrets import scrub
 from airflow_sqlbuild.warehouses.base import Bindings, DropPolicy, Outcome, Warehouse
 from airflow_sqlbuild.warehouses.column import Column
-from airflow_sqlbuild.warehouses.postgres import PostgresColumn, catalog
+from airflow_sqlbuild.warehouses.postgres import PostgresColumn, catalog, signatures
 from airflow_sqlbuild.warehouses.postgres.swap import Swap, attempt
 from airflow_sqlbuild.warehouses.relation import Relation
 from airflow_sqlbuild.warehouses.sqltext import quote
@@ -90,6 +90,9 @@ class Postgres(Warehouse):
     def unlock(self, name: str) -> None:
         self.execute(f"select pg_advisory_unlock({_lock_key(name)})")
 
+    def unlock_all(self) -> None:
+        self.execute("select pg_advisory_unlock_all()")
+
     def schemas(self, database: str | None) -> list[str]:
         return [name for (name,) in self.query("select nspname from pg_namespace")]
 
@@ -134,17 +137,13 @@ class Postgres(Warehouse):
         return not failure and not changed
 
     def signature(self, table: Relation) -> str:
-        # Each row carries the id of the transaction that wrote it, which is quicker to add up than
-        # its values. A foreign table's rows carry none.
-        kind, oid = self.query(
-            "select relkind, oid from pg_class where oid = %s::regclass", [str(table)]
-        )[0]
-        if kind == "f":
-            sql = f"select count(*), sum(hashtextextended(whole::text, 0)) from {table} as whole"
-        else:
-            writers = f"select xmin::text::numeric as id, count(*) as n from {table} group by xmin"
-            sql = f"select sum(n), sum(n * id) from ({writers}) as writers"
-        return repr([oid, *self.query(sql)[0]])
+        return signatures.signature(self, table)
+
+    def prepare_watching(self, beside: Relation) -> None:
+        signatures.prepare_watching(self, beside)
+
+    def watch(self, table: Relation) -> None:
+        signatures.watch(self, table)
 
     def view_query(self, view: Relation) -> str:
         return str(self.query("select pg_get_viewdef(%s::regclass)", [str(view)])[0][0])
