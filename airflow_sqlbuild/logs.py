@@ -1,6 +1,7 @@
 """The one logger, which the command line prints and Airflow keeps as the task's log."""
 
 import logging
+import threading
 
 from airflow_sqlbuild.secrets import scrub
 
@@ -13,3 +14,8 @@ def _mask_secrets(record: logging.LogRecord) -> bool:
 
 
 log.addFilter(_mask_secrets)
+
+
+def thread_id() -> str:
+    """Spelt as Thread-0, where Python's pools say Thread_0."""
+    return threading.current_thread().name.replace("_", "-")

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from airflow_sqlbuild.errors import SqlBuildError
+from airflow_sqlbuild.logs import thread_id
 from airflow_sqlbuild.manifest.nodes import Entry
-from airflow_sqlbuild.templating.functions import thread_id
 
 FAILED = frozenset({"error", "fail", "runtime error", "partial success"})
 

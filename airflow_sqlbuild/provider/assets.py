@@ -12,7 +12,8 @@ from airflow_sqlbuild.provider.targets import Target
 
 def asset_for(target: Target, entry: Entry) -> Asset:
     path = [entry.schema, entry.alias]
-    start = (target.asset_uri or f"sqlbuild://{quote(target.conn_id, safe='')}").rstrip("/")
+    # `x-` marks a scheme of our own, for which Airflow need not load every provider's rules.
+    start = (target.asset_uri or f"x-sqlbuild://{quote(target.conn_id, safe='')}").rstrip("/")
     # The URI's own path is the usual database, so a node in another one replaces it.
     if entry.database and start.count("/") > 2:
         start, path = start.rpartition("/")[0], [entry.database, *path]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from airflow.sdk import Asset, BaseOperator, Context
@@ -46,6 +47,12 @@ class SqlBuildOperator(BaseOperator):
     # The module and class that carry out one try. Only a task's own process imports them.
     run_class: ClassVar[tuple[str, str]] = ("node_runs", "NodeRun")
 
+    # Defaults live here, as Airflow makes setting an attribute of a task slow.
+    compiled_sql = ""
+    announced: Mapping[str, Asset] = MappingProxyType({})
+    results: Sequence["Result"] = ()
+    _task_run: "TaskRun | None" = None
+
     def __init__(
         self,
         *,
@@ -67,10 +74,6 @@ class SqlBuildOperator(BaseOperator):
         )
         self.vars, self.full_refresh = project.late_vars, project.full_refresh
         self.project_digest = project.manifest.digest
-        self.compiled_sql = ""
-        self.announced: dict[str, Asset] = {}
-        self.results: list[Result] = []
-        self._task_run: TaskRun | None = None
         if not bound_project and given.get("assets", True):
             self.declare_assets([key for key in built if key.partition(".")[0] in REFABLE])
 
@@ -87,14 +90,14 @@ class SqlBuildOperator(BaseOperator):
 
     def declare_assets(self, announced: Sequence[str]) -> None:
         project, entries = self.bound_project, self.bound_project.manifest.entries
-        self.announced = {key: asset_for(project.target, entries[key]) for key in announced}
+        if announced:
+            self.announced = {key: asset_for(project.target, entries[key]) for key in announced}
+            self.outlets = [*self.outlets, *self.announced.values()]
         built = (key for key in self.unique_ids if entries[key].resource_type in REFABLE)
         read = {e.unique_id: e for key in built for e in project.inputs_of(key)}
         sources = [
             asset_for(project.target, e) for e in read.values() if e.resource_type == "source"
         ]
-        if self.announced:
-            self.outlets = [*self.outlets, *self.announced.values()]
         if sources:
             self.inlets = [*self.inlets, *sources]
 

@@ -26,7 +26,7 @@ class Target(ABC):
     :param database: The database, if not the connection's own. Also ``target.database``.
     :param fields: Any other fields of ``target`` that the project reads, such as ``user``.
     :param asset_uri: What the URIs of assets start with. ``postgres://host:5432/database`` gives
-        those that Cosmos emits. By default it is ``sqlbuild://<conn_id>``.
+        those that Cosmos emits. By default it is ``x-sqlbuild://<conn_id>``.
     """
 
     conn_id: str

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from jinja2 import Undefined
 
 from airflow_sqlbuild.errors import ProjectError, WarehouseError
+from airflow_sqlbuild.logs import thread_id
 from airflow_sqlbuild.manifest.values import plain
 from airflow_sqlbuild.templating.adapter import Adapter
 from airflow_sqlbuild.templating.environment import current_line
@@ -16,7 +17,6 @@ from airflow_sqlbuild.templating.functions import (
     env_var_reader,
     missing_var,
     module,
-    thread_id,
 )
 from airflow_sqlbuild.templating.references import Resolver
 from airflow_sqlbuild.templating.results import Response, StatementResult

@@ -5,7 +5,6 @@ import hashlib
 import itertools
 import json
 import re
-import threading
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NoReturn
 
@@ -51,11 +50,6 @@ class Lookup:
 
     def items(self) -> list[tuple[str, Any]]:
         return [(key, self.get(key)) for key in self._keys]
-
-
-def thread_id() -> str:
-    """Spelt as Thread-0, where Python's pools say Thread_0."""
-    return threading.current_thread().name.replace("_", "-")
 
 
 def env_var_reader(read: Callable[[str], Any], allow_secrets: bool = False) -> Callable[..., Any]:

@@ -7,7 +7,7 @@ import random
 import tempfile
 from pathlib import Path
 
-from dev.benchmark import command_line, in_airflow
+from dev.benchmark import command_line, features, in_airflow
 from dev.benchmark.bench import Bench
 from dev.benchmark.beyond import reuse_and_gate
 from dev.benchmark.key_checks import key_checks
@@ -17,7 +17,8 @@ PARTS = {
     part.__name__: part
     for part in (
         *(in_airflow.runs, in_airflow.one_task, in_airflow.dag_building, in_airflow.column_tests),
-        *(command_line.parsing, command_line.building, command_line.seeding, command_line.features),
+        *(command_line.parsing, command_line.building, command_line.seeding),
+        *(features.features, features.macro_heavy, features.selectors),
         *(key_checks, reuse_and_gate),
     )
 }

@@ -1,9 +1,11 @@
-"""Reuse against `dbt build`, and the gate against the same build without it."""
+"""Reuse against `dbt build`, and the gate against `inline`."""
 
 from pathlib import Path
 
-from dev.benchmark.bench import Bench, typical
+from dev.benchmark import dags
+from dev.benchmark.bench import OUR_BIN, Bench, typical
 from dev.benchmark.command_line import small_project
+from dev.benchmark.in_airflow import airflow_with, finished_run, wall_time
 
 SOURCES, ROWS = 10, 1_000_000
 _SOURCE = """\
@@ -55,11 +57,22 @@ def reuse_and_gate(bench: Bench) -> None:
         bench.sql("update raw.events_0 set amount = amount + 1, loaded_at = now() where id < 1000")
         return build("ours", "--reuse")
 
-    theirs, plain, gated = build("dbt"), build("ours"), build("ours", "--gate")
-    bench.within("`gate`, 100 models over million-row sources", gated, "without it", plain, 1.15)
+    build("ours")  # so that every timed run replaces tables that exist
+    theirs = typical(lambda: build("dbt"))
     bench.faster("`reuse`, first run", build("ours", "--reuse"), "dbt", theirs, None)
     bench.faster("`reuse`, 1 source in 10 changed", typical(after_a_change), "dbt", theirs, 3)
     unchanged = typical(lambda: build("ours", "--reuse"))
     bench.faster("`reuse`, nothing changed", unchanged, "dbt", theirs, 20)
+    with airflow_with(bench, OUR_BIN) as airflow:
+
+        def dag_run(dag_id: str, tests: str, **more: object) -> float:
+            bench.sql("checkpoint")
+            source = dags.ours(dag_id, project, tests, **more)
+            return wall_time(finished_run(airflow, dag_id, source))
+
+        reused = dag_run("reuse", "inline", reuse=True)
+        inline, gate = dag_run("inline", "inline"), dag_run("gate", "gate")
+    bench.faster("`reuse` in Airflow, nothing changed", reused, "without it", inline, None)
+    bench.within("`gate` in Airflow", gate, "`inline`", inline, 1.15)
     bench.sql(f"drop database {bench.database}", "postgres")
     bench.new_warehouses()

@@ -29,6 +29,17 @@ dag = SqlBuildDag(
 """
 
 
+def one_task(dag_id: str, project: Path) -> str:
+    return f"""{_HEAD}
+from airflow_sqlbuild import PostgresTarget, SqlBuildSelectionOperator
+
+with DAG({dag_id!r}, **DEFAULTS):
+    SqlBuildSelectionOperator(
+        task_id="all", project_dir={str(project)!r}, target=PostgresTarget("warehouse", "analytics")
+    )
+"""
+
+
 def floor(dag_id: str, upstream: dict[str, list[str]]) -> str:
     """The same shape as one of ours, with each task running `select 1` through PostgresHook."""
     return f"""{_HEAD}

@@ -13,7 +13,7 @@ from dev.benchmark import dags
 from dev.benchmark.bench import OUR_BIN, Bench, Usage, measured, typical
 from dev.benchmark.command_line import forget, small_project
 from dev.benchmark.projects import write_files
-from dev.local_airflow import LocalAirflow, wait_for
+from dev.local_airflow import LocalAirflow, Run, wait_for
 
 # Holds back every task but the probe, without a DAG file having to know.
 _ONLY_PROBES = """\
@@ -50,16 +50,26 @@ def airflow_with(bench: Bench, bin_dir: Path, policy: str = "") -> Iterator[Loca
     airflow.command("db", "migrate")
     with airflow.running():
         airflow.api("pools", {"name": "closed", "slots": 0})
+        # A new API server takes several seconds over its first task.
+        finished_run(airflow, "warm_up", dags.floor("warm_up", {"probe": []}))
         yield airflow
+
+
+def finished_run(airflow: LocalAirflow, dag_id: str, source: str, **fields: object) -> Run:
+    write_files(airflow.home, {f"dags/{dag_id}.py": source})
+    run = airflow.trigger(dag_id, **fields)
+    if run.wait(3600, every=2) != "success":
+        raise RuntimeError(f"{dag_id} failed: {run.states()}")
+    return run
 
 
 def whole_run(bench: Bench, airflow: LocalAirflow, dag_id: str, source: str) -> float:
     bench.sql("drop schema if exists analytics cascade")
-    write_files(airflow.home, {f"dags/{dag_id}.py": source})
-    run = airflow.trigger(dag_id)
-    if run.wait(3600, every=2) != "success":
-        raise RuntimeError(f"{dag_id} failed: {run.states()}")
-    found = airflow.api(run.path)
+    return wall_time(finished_run(airflow, dag_id, source))
+
+
+def wall_time(run: Run) -> float:
+    found = run.airflow.api(run.path)
     began, ended = (datetime.fromisoformat(found[key]) for key in ("start_date", "end_date"))
     return (ended - began).total_seconds()
 
@@ -76,7 +86,6 @@ def upstream_ids(airflow: LocalAirflow, dag_id: str) -> dict[str, list[str]]:
 def runs(bench: Bench) -> None:
     project, ours = bench.project(100), {}
     with airflow_with(bench, OUR_BIN) as airflow:
-        whole_run(bench, airflow, "warm_up", dags.floor("warm_up", {"a": [], "b": []}))
         for tests in ("per_model", "each", "inline"):
             ours[tests] = whole_run(bench, airflow, tests, dags.ours(tests, project, tests))
         source = dags.floor("floor", upstream_ids(airflow, "per_model"))
@@ -153,9 +162,9 @@ def dag_building(bench: Bench) -> None:
     dag_build(bench, OUR_BIN, ours)
     bench.faster(
         "Building the 1,000-model DAG",
-        typical(lambda: dag_build(bench, OUR_BIN, ours).seconds),
+        typical(lambda: dag_build(bench, OUR_BIN, ours).seconds, 5),
         "Cosmos",
-        typical(lambda: dag_build(bench, bench.cosmos_bin, cosmos).seconds),
+        typical(lambda: dag_build(bench, bench.cosmos_bin, cosmos).seconds, 5),
         5,
     )
     cold = {}
@@ -183,10 +192,8 @@ def column_tests(bench: Bench) -> None:
     bench.sql(f"create schema raw; create table raw.wide as {rows}")
     bench.sql("vacuum analyze raw.wide")
     with airflow_with(bench, OUR_BIN) as airflow:
-        write_files(airflow.home, {"dags/wide.py": dags.ours("wide", project, "per_model")})
-        (run := airflow.trigger("wide")).wait(every=2)
+        run = finished_run(airflow, "wide", dags.ours("wide", project, "per_model"))
         (task,) = run.tasks().values()
-    assert task["state"] == "success"
     theirs = bench.command("dbt", project, "test").seconds
     bench.faster("12 column tests, 10 million rows", task["duration"], "dbt", theirs, 2)
     bench.sql("drop schema raw cascade")

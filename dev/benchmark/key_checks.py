@@ -7,7 +7,7 @@ from unittest import mock
 from airflow_sqlbuild.builtins import keys
 from airflow_sqlbuild.cli.main import run
 from dev.benchmark.bench import Bench
-from dev.benchmark.command_line import events_sql, feature_project
+from dev.benchmark.features import events_sql, feature_project
 
 ROWS = 5_000_000
 

@@ -265,7 +265,7 @@ def test_assets_are_declared_when_the_dag_is_parsed(build):
 def test_outside_parents_as_assets(tmp_path):
     write_files(tmp_path, CHAIN)
     project = {"project_dir": tmp_path, "target": TARGET, "select": "b+"}
-    assert uris(parent_assets(**project)) == ["sqlbuild://absent/analytics/a"]
+    assert uris(parent_assets(**project)) == ["x-sqlbuild://absent/analytics/a"]
     assert len(parent_assets(sources=True, **project)) == 2
 
 
