@@ -1,6 +1,7 @@
 """Compiling and rendering Jinja in the sandbox, with errors that name a file and a line."""
 
 import ast
+import re
 import sys
 from collections.abc import Iterator
 from functools import lru_cache, partial
@@ -151,6 +152,9 @@ def render(
     return parts[0] if native and len(parts) == 1 else "".join(map(str, parts))
 
 
+_OUR_OBJECT = re.compile(r"'airflow_sqlbuild[\w.]+ object' has no attribute")
+
+
 def located(error: Exception) -> SqlBuildError:
     """Point an error at the user's innermost template line, with the calls that led there."""
     places = list(dict.fromkeys(_places(walk_tb(error.__traceback__))))
@@ -159,8 +163,9 @@ def located(error: Exception) -> SqlBuildError:
     elif isinstance(error, RecursionError):
         found = ProjectError("macros call each other too deeply. Check that the recursion ends.")
     elif isinstance(error, UndefinedError):
+        cause = _OUR_OBJECT.sub("there is no macro or field", str(error))
         found = ProjectError(
-            f"{error}. Check the spelling, and that any package it comes from is in dbt_packages/."
+            f"{cause}. Check the spelling, and that any package it comes from is in dbt_packages/."
         )
     else:
         found = ProjectError(f"{type(error).__name__}: {str(error).rstrip('.')}.")

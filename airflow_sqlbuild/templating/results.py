@@ -72,7 +72,7 @@ def as_table(names: list[str], rows: list[Row]) -> Any:
 def agate_types() -> dict[str, Any]:
     import agate
 
-    class Integer(agate.Number):  # type: ignore[misc]
+    class Integer(agate.DataType):  # type: ignore[misc]
         def cast(self, value: Any) -> int | None:
             return None if value is None else int(value)
 

@@ -197,3 +197,18 @@ declared-integer-is-not-rounded:
     seeds/s.csv: "n\n1\n2.75\n"
   steps:
     - {fails: seed, says: ["s.csv:3", "2.75"]}
+
+one-column-seed-reads-an-inner-blank-line-as-null:
+  files:
+    seeds/s.csv: "n\n1\n\n2\n\n\n"
+  steps:
+    - run: seed
+    - {query: select n from analytics.s order by 1, rows: [[1], [2], [null]]}
+
+column-types-in-another-case-are-left-for-another-warehouse:
+  files:
+    dbt_project.yml: "seeds: {+column_types: {N: 'number(38, 0)'}}"
+    seeds/s.csv: "n\n1\n"
+  steps:
+    - {run: seed, says: ["'N' is unused", "'n'"]}
+    - {query: select n + 1 from analytics.s, rows: [[2]]}

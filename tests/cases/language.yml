@@ -238,3 +238,15 @@ a-hook-in-both-spellings-is-refused:
     models/a.sql: "{{ config({'pre_hook': 'select 1', 'pre-hook': 'select 2'}) }} select 1 as id"
   steps:
     - {fails: run, says: [models/a.sql, pre_hook, pre-hook]}
+
+query-results-can-be-printed:
+  files:
+    macros/m.sql: "{% macro show() %}{% do run_query('select 41 + 1 as whole, 1.5 as part').print_table() %}{% endmacro %}"
+  steps:
+    - run: run-operation show
+
+missing-macro-of-a-package-is-named:
+  files:
+    models/a.sql: "select {{ dbt.nothing_like_it() }}"
+  steps:
+    - {fails: run, says: ["no macro or field 'nothing_like_it'"]}

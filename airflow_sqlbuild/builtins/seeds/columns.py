@@ -212,8 +212,7 @@ def _line(doubt: tuple[str, int]) -> int:
 
 def infer(file: SeedFile, declared: dict[str, str]) -> tuple[list[SeedColumn], int]:
     """Read the whole file once, and return its columns and its number of rows."""
-    types = {name.lower(): sql_type for name, sql_type in declared.items()} | declared
-    columns = [SeedColumn(n, types.get(n) or types.get(n.lower()), file) for n in file.names]
+    columns = [SeedColumn(name, declared.get(name), file) for name in file.names]
     rows = 0
     for lines, cells in file.chunks():
         rows += len(lines)

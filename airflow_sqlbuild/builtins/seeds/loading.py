@@ -41,6 +41,11 @@ class Seed:
         self.file = SeedFile(path, record.file, record.config["delimiter"])
         self.columns: list[SeedColumn]
         self.columns, self.count = infer(self.file, record.config["column_types"])
+        spellings = {name.lower(): name for name in self.file.names}
+        for key in sorted(record.config["column_types"].keys() - set(self.file.names)):
+            if name := spellings.get(key.lower()):
+                advice = f"Write it as {name!r}, as the header does."
+                log.warning("%s: the column_types entry %r is unused. %s", record.file, key, advice)
         quoted = record.config["quote_columns"] is not False
         self.names = [spelt_name(name, quoted) for name in self.file.names]
         self._check_names(quoted and not node.invocation.dialect.ignores_case)

@@ -58,9 +58,8 @@ class SeedFile:
     def chunks(self) -> Iterator[Chunk]:
         self.separator_rows = 0
         width, lines, rows = len(self.names), [], []
-        for line, cells in self._records(self.delimiter):
-            if line <= self._header.line:
-                continue
+        records = (pair for pair in self._records(self.delimiter) if pair[0] > self._header.line)
+        for line, cells in _with_inner_blanks_as_nulls(records) if width == 1 else records:
             if len(cells) != width or not cells[0]:
                 if (fitted := self._fitted(line, cells)) is None:
                     continue
@@ -158,6 +157,20 @@ class SeedFile:
 
 class _Malformed(ProjectError):
     pass
+
+
+def _with_inner_blanks_as_nulls(
+    records: Iterable[tuple[int, list[str]]],
+) -> Iterator[tuple[int, list[str]]]:
+    """In a file of one column, a blank line is how a NULL is written, unless no row follows."""
+    blanks: list[int] = []
+    for line, cells in records:
+        if cells:
+            yield from ((blank, [""]) for blank in blanks)
+            yield line, cells
+            blanks.clear()
+        else:
+            blanks.append(line)
 
 
 def _filled(cells: list[str]) -> int:
