@@ -16,8 +16,9 @@ from airflow_sqlbuild.templating.namespace import Definition
 from airflow_sqlbuild.warehouses.base import Dialect
 
 _MODULES = (
-    *("contracts", "external", "incremental", "metadata", "naming", "relations"),
-    *("schema_changes", "seeds.loading", "snapshot", "statements", "strategies", "tables", "tests"),
+    *("contracts", "external", "for_materializations", "incremental", "metadata", "naming"),
+    *("relations", "schema_changes", "seeds.loading", "snapshot", "statements", "strategies"),
+    *("tables", "tests"),
 )
 
 

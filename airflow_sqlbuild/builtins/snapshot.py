@@ -38,23 +38,28 @@ def snapshot(node: Scope) -> None:
 
 
 def _record_changes(node: Scope, strategy: Strategy, rows: Relation, table: Relation) -> None:
+    sqlbuild_check_snapshot(node, table, strategy)
     found = Comparison(node, rows, table)
-    meta = _meta_columns(node, strategy)
-    present = {column.name.lower() for column in found.table_columns}
-    if missing := [name for name in meta if name.strip('"').lower() not in present]:
-        raise ProjectError(
-            f"{table} is missing the snapshot columns {', '.join(missing)}. Add them, or correct "
-            "snapshot_meta_column_names and hard_deletes."
-        )
     found.widen_strings()
     found.settle_types(False, "Cast it in the query, or alter the snapshot's column first.")
     node.create_columns(table, found.added)
     changes = node.make_temp_relation(table)
     sql = node.snapshot_staging_table(strategy, f"select * from {rows}", table)
     node.execute(f"create temporary table {changes} as {sql}")
-    columns = [*(column.quoted for column in found.batch_columns), *meta]
+    columns = [*(column.quoted for column in found.batch_columns), *_meta_columns(node, strategy)]
     node.execute_main(node.snapshot_merge_sql(table, changes, columns))
     node.post_snapshot(changes)
+
+
+@macro
+def sqlbuild_check_snapshot(node: Scope, table: Relation, strategy: Strategy) -> None:
+    present = {column.name.lower() for column in node["adapter"].get_columns_in_relation(table)}
+    meta = _meta_columns(node, strategy)
+    if missing := [name for name in meta if name.strip('"').lower() not in present]:
+        raise ProjectError(
+            f"{table} is missing the snapshot columns {', '.join(missing)}. Add them, or correct "
+            "snapshot_meta_column_names and hard_deletes."
+        )
 
 
 def _meta_columns(node: Scope, strategy: Strategy) -> list[str]:

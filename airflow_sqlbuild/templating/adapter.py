@@ -6,6 +6,7 @@ from functools import wraps
 from typing import TYPE_CHECKING, Any
 
 from airflow_sqlbuild.errors import ProjectError
+from airflow_sqlbuild.templating.functions import Lookup
 from airflow_sqlbuild.templating.results import Response, as_table
 from airflow_sqlbuild.warehouses.column import Column
 from airflow_sqlbuild.warehouses.relation import Relation
@@ -42,14 +43,13 @@ class Adapter:
         self.Column = scope.invocation.dialect.column
 
     @property
-    def config(self) -> dict[str, Any]:
-        invocation = self._node.invocation
-        return {"credentials": invocation.target, "quoting": invocation.quoting._asdict()}
+    def config(self) -> Any:
+        return self._node.built_in("ref").config
 
     @property
-    def behavior(self) -> dict[str, Any]:
+    def behavior(self) -> Lookup:
         flags = self._node.invocation.root.flags
-        return {name: _Flag(no_warn=value) for name, value in flags.items()}
+        return Lookup(lambda name: _Flag(no_warn=flags.get(name, False)))
 
     def type(self) -> str:
         return self._node.invocation.dialect.name
@@ -190,6 +190,14 @@ class Adapter:
     @while_parsing(None)
     def rename_relation(self, from_relation: Relation, to_relation: Relation) -> None:
         self._built_in("rename_relation", from_relation, to_relation)
+
+    @while_parsing(None)
+    def assert_valid_snapshot_target_given_strategy(
+        self, relation: Relation, column_names: Any = None, strategy: Any = None
+    ) -> None:
+        self._built_in("sqlbuild_check_snapshot", relation, strategy or {})
+
+    valid_snapshot_target = assert_valid_snapshot_target_given_strategy
 
     def _built_in(self, name: str, *args: Any) -> Any:
         """Only the root project overrides these; a package's macro of the same name is its own."""

@@ -77,10 +77,10 @@ class ConfigAccess:
     def _read(self, values: dict[str, Any], name: str, default: Any) -> Any:
         if self._scope.capture:
             return ""
-        value = values.get(name)
-        if value is None and default is MISSING and name not in values:
+        # As in dbt, a standard config that is unset gives none, whatever the default.
+        if (value := values.get(name, default)) is MISSING:
             raise ProjectError(f"the config {name!r} is required. Set it for this node.")
-        return default if value is None and default is not MISSING else value
+        return value
 
 
 def _spelt(value: Any) -> str | None:
@@ -154,6 +154,8 @@ def _invocation_args(scope: "Scope") -> dict[str, Any]:
     invocation = scope.invocation
     names = {*invocation.flags.keys(), *invocation.inputs.flags}
     arguments = {name.lower(): invocation.flags[name] for name in sorted(names)}
+    # A parse must hold wherever the project is moved to.
+    arguments["project_dir"] = None if scope.capture else str(invocation.inputs.project_dir)
     return {key: v for key, v in arguments.items() if v is not None} | {"vars": invocation.vars}
 
 
@@ -211,7 +213,7 @@ PROVIDERS: dict[str, Callable[["Scope"], Any]] = {
     "env_var": _env_var,
     "adapter": Adapter,
     "context": ContextView,
-    "builtins": lambda scope: Lookup(scope.built_in),
+    "builtins": lambda scope: Lookup(scope.built_in, PROVIDERS),
     "exceptions": _exceptions,
     "execute": lambda scope: scope.capture is None,
     "this": lambda scope: scope.this,

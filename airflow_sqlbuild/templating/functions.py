@@ -20,6 +20,7 @@ from airflow_sqlbuild.version import DBT_VERSION
 MISSING: Any = object()
 
 
+@Mapping.register
 class Lookup:
     """Fields that are found when asked for. It shows templates nothing else."""
 
@@ -38,8 +39,14 @@ class Lookup:
     def __iter__(self) -> Any:
         return iter(self._keys)
 
+    def __len__(self) -> int:
+        return len(self.keys())
+
+    def __bool__(self) -> bool:
+        return True  # it may hold more than it can list
+
     def __repr__(self) -> str:
-        return repr(dict(self.items()))
+        return repr(self.copy())
 
     def get(self, key: str, default: Any = None) -> Any:
         value = self._find(key) if isinstance(key, str) else MISSING
@@ -47,6 +54,12 @@ class Lookup:
 
     def keys(self) -> list[str]:
         return list(self._keys)
+
+    def values(self) -> list[Any]:
+        return [self.get(key) for key in self._keys]
+
+    def copy(self) -> dict[str, Any]:
+        return dict(self.items())
 
     def items(self) -> list[tuple[str, Any]]:
         return [(key, self.get(key)) for key in self._keys]

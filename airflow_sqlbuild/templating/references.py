@@ -51,6 +51,9 @@ class Resolver:
             "dependencies": {
                 name: {"version": p.version} for name, p in invocation.packages.items()
             },
+            "target_name": invocation.inputs.target.name,
+            "credentials": invocation.target,
+            "quoting": invocation.quoting._asdict(),
             "cli_vars": invocation.vars,
             "vars": _Vars(invocation.root.vars),
             "args": self._scope.built_in("invocation_args_dict"),

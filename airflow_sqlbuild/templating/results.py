@@ -1,6 +1,7 @@
 """Query results as templates see them."""
 
 import json
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
@@ -8,6 +9,8 @@ from functools import cache
 from typing import Any
 
 from airflow_sqlbuild.warehouses.base import Outcome, Row
+
+_RESULT_KEYS = ("response", "data", "table")
 
 
 @dataclass
@@ -28,7 +31,7 @@ class Response:
         return self._message
 
 
-class StatementResult:
+class StatementResult(Mapping[str, Any]):
     """What `load_result` returns. The agate table is only built, and imported, if it is used."""
 
     def __init__(self, response: Any, outcome: Outcome | None = None, table: Any = None) -> None:
@@ -46,8 +49,16 @@ class StatementResult:
     def data(self) -> list[Row]:
         return [row.values() for row in self.table.rows]
 
-    def get(self, key: str, default: Any = None) -> Any:
-        return getattr(self, key) if key in ("response", "table", "data") else default
+    def __getitem__(self, key: str) -> Any:
+        if key not in _RESULT_KEYS:
+            raise KeyError(key)
+        return getattr(self, key)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_RESULT_KEYS)
+
+    def __len__(self) -> int:
+        return len(_RESULT_KEYS)
 
     def first_row(self) -> dict[str, Any]:
         source = self._outcome if self._table is None else self._table

@@ -122,6 +122,9 @@ class Relation(Mapping[str, Any]):
     def replace_path(self, **path: Any) -> "Relation":
         return replace(self, **path)
 
+    def replace(self, **changes: Any) -> "Relation":
+        return self.incorporate(**changes)
+
     def without_identifier(self) -> "Relation":
         return replace(self, identifier=None)
 

@@ -250,3 +250,13 @@ missing-macro-of-a-package-is-named:
     models/a.sql: "select {{ dbt.nothing_like_it() }}"
   steps:
     - {fails: run, says: ["no macro or field 'nothing_like_it'"]}
+
+context-values-behave-as-mappings:
+  files:
+    models/a.sql: >
+      select '{{ target is mapping }} {{ target.copy().schema }} {{ target.schema in target.values() }}' as a,
+      '{{ config.get("unique_key", "x") if execute }} {{ config.get("own", "x") if execute }}' as b,
+      '{{ adapter.config.project_name }}' as c
+  steps:
+    - run: run
+    - {query: select * from analytics.a, rows: [[True analytics True, None x, shop]]}

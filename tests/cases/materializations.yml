@@ -382,3 +382,52 @@ attached-database-and-settings:
     - run: run
     - run: run
     - {query: select zone from analytics.b, rows: [[Asia/Tokyo]]}
+
+own-materialization-syncs-columns-with-built-in-helpers:
+  files:
+    macros/m.sql: |
+      {% materialization topped_up, default %}
+        {% set table = this.replace(type='table') %}
+        {% if load_relation(table) %}
+          {% set batch = make_temp_relation(table) %}
+          {% do run_query(create_table_as(true, batch, sql)) %}
+          {% set changes = check_for_schema_changes(batch, table) %}
+          {% do sync_column_schemas('sync_all_columns', table, changes) %}
+          {% set names = get_quoted_csv(changes.source_columns | map(attribute='name')) %}
+          {% set main = 'insert into ' ~ table ~ ' (' ~ names ~ ') select * from ' ~ batch %}
+        {% endif %}
+        {% call statement('main') %}{{ main or get_create_sql(table, sql) }}{% endcall %}
+        {% if 'response' in load_result('main').keys() %}{% do adapter.commit() %}{% endif %}
+        {{ return({'relations': [table]}) }}
+      {% endmaterialization %}
+    models/a.sql: "{{ config(materialized='topped_up') }} select 1 as id, 'x' as gone"
+  steps:
+    - run: run
+    - write: {models/a.sql: "{{ config(materialized='topped_up') }} select 2.5 as id, 7 as added"}
+    - run: run
+    - {query: select * from analytics.a order by 1, rows: [[1, null], [2.5, 7]]}
+
+own-snapshot-materialization-uses-built-in-helpers:
+  files:
+    macros/m.sql: |
+      {% materialization snapshot, default %}
+        {% set table = load_relation(this) %}
+        {% set strategy = strategy_dispatch('timestamp')(model, 'snapshotted_data', 'source_data', config, table) %}
+        {% if table %}
+          {% do adapter.valid_snapshot_target(table) %}
+          {% set changes = build_snapshot_staging_table(strategy, sql, table) %}
+          {% set names = adapter.get_columns_in_relation(table) | map(attribute='quoted') | list %}
+        {% endif %}
+        {% call statement('main') %}
+          {{ snapshot_merge_sql(table, changes, names) if table else create_table_as(false, this, build_snapshot_table(strategy, sql)) }}
+        {% endcall %}
+        {% do adapter.commit() %}
+        {{ return({'relations': [this]}) }}
+      {% endmaterialization %}
+    snapshots/s.sql: |
+      {% snapshot s %}{{ config(strategy='timestamp', unique_key='id', updated_at='seen') }}
+      select 1 as id, timestamp '2026-01-0{{ var("day") }}' as seen{% endsnapshot %}
+  steps:
+    - run: "snapshot --vars '{day: 1}'"
+    - run: "snapshot --vars '{day: 2}'"
+    - {query: "select count(*), count(dbt_valid_to) from analytics.s", rows: [[2, 1]]}

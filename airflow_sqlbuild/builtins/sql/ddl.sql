@@ -5,7 +5,7 @@
 {% macro default__create_table_as(temporary, relation, sql) -%}
 {%- set name = relation.include(database=not temporary, schema=not temporary) if relation is mapping else relation -%}
 {%- set kind = 'temporary table' if temporary else 'unlogged table' if config.get('unlogged') else 'table' -%}
-{{ config.get('sql_header', '') }}
+{{ config.get('sql_header') or '' }}
 {% if (config.get('contract') or {}).enforced -%}
   {{ get_assert_columns_equivalent(sql) -}}
 create {{ kind }} {{ name }} {% if temporary -%}
@@ -32,7 +32,7 @@ select {{ sqlbuild_column_names() }} from (
 {% macro default__get_create_view_as_sql(relation, sql) %}{{ create_view_as(relation, sql) }}{% endmacro %}
 
 {% macro default__create_view_as(relation, sql) -%}
-{{ config.get('sql_header', '') }}
+{{ config.get('sql_header') or '' }}
 {{ get_assert_columns_equivalent(sql) if (config.get('contract') or {}).enforced -}}
 create view {{ relation }} as (
 {{ sql }}
