@@ -6,7 +6,8 @@ from urllib.parse import quote
 from airflow.sdk import Asset
 
 from airflow_sqlbuild.manifest.nodes import Entry
-from airflow_sqlbuild.provider.project import BoundProject, ProjectArguments
+from airflow_sqlbuild.provider.arguments import ProjectArguments
+from airflow_sqlbuild.provider.project import BoundProject
 from airflow_sqlbuild.provider.targets import Target
 
 

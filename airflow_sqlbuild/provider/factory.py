@@ -13,6 +13,7 @@ from airflow_sqlbuild.errors import ProjectError
 from airflow_sqlbuild.logs import log
 from airflow_sqlbuild.manifest.nodes import TESTS, Entry
 from airflow_sqlbuild.provider import controls, internals, naming
+from airflow_sqlbuild.provider.arguments import ProjectArguments
 from airflow_sqlbuild.provider.internals import deferral
 from airflow_sqlbuild.provider.node_settings import task_settings
 from airflow_sqlbuild.provider.operators import (
@@ -20,7 +21,7 @@ from airflow_sqlbuild.provider.operators import (
     SqlBuildHookOperator,
     SqlBuildReadyOperator,
 )
-from airflow_sqlbuild.provider.project import BoundProject, ProjectArguments
+from airflow_sqlbuild.provider.project import BoundProject
 from airflow_sqlbuild.provider.shaping import END, START, Step, near, steps_for, wire
 
 _SET_BY_ORDER = ("trigger_rule", "priority_weight")
@@ -38,10 +39,10 @@ class ProjectTasks:
     @collector_paused()
     def __init__(self, group: TaskGroup, **given: Unpack[ProjectArguments]) -> None:
         self._group = group
+        self.project = project = BoundProject(given, group.dag)
         self._operator_args = dict(given.get("operator_args") or {})
         defaults = {**group.dag.default_args, **group.default_args, **self._operator_args}
         self._sets_weights = defaults.keys().isdisjoint(("weight_rule", "priority_weight"))
-        self.project = project = BoundProject(given, group.dag)
         project.select()
         project.publisher = project.a_root()
         group.dag.tags.add("sqlbuild")  # which DAGs get the Lineage tab

@@ -20,6 +20,7 @@ from airflow_sqlbuild.provider import internals
 from airflow_sqlbuild.provider.controls import Controls, as_bool
 from airflow_sqlbuild.provider.operators import SqlBuildOperator
 from airflow_sqlbuild.provider.project import projects_of
+from airflow_sqlbuild.provider.unexposed import refuse_unexposed_vars
 from airflow_sqlbuild.templating.invocation import Invocation
 
 _RUN_FIELDS = ("dag_id", "run_id", "partition_key")
@@ -28,6 +29,7 @@ _RUN_FIELDS = ("dag_id", "run_id", "partition_key")
 def invocation_for(task: SqlBuildOperator, context: Context) -> Invocation:
     project, run, ti = task.bound_project, context["dag_run"], context["ti"]
     controls = Controls.of_run(project, run.conf or {})
+    refuse_unexposed_vars(project, task.dag, run.conf or {})
     inputs = project.inputs(as_bool(task.full_refresh) or controls.full_refresh)
     manifest = _current_manifest(task, inputs, {**task.vars, **controls.vars})
     inputs.flags["RERUN"] = ti.try_number > 1

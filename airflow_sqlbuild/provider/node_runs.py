@@ -12,7 +12,7 @@ from airflow_sqlbuild.engine.results import Result, no_op
 from airflow_sqlbuild.logs import log
 from airflow_sqlbuild.manifest.graph import run_order
 from airflow_sqlbuild.manifest.nodes import BUILDABLE
-from airflow_sqlbuild.provider import handover, reporting
+from airflow_sqlbuild.provider import handover
 from airflow_sqlbuild.provider.shaping import END, START
 from airflow_sqlbuild.provider.task_run import TaskRun, reschedule
 from airflow_sqlbuild.templating.invocation import Invocation
@@ -41,8 +41,7 @@ class NodeRun(TaskRun):
             changed = notes.changes(self.notes, notes.exported(invocation))
             fields = [r.summary() | {"compiled_code": r.compiled_code} for r in results]
             handover.push(self.ti, results=fields, notes=changed)
-        if not any(result.failed for result in results):
-            self._announce(results)
+        self.announce(results)
         return results + [Result(key, "unselected") for key in task.unique_ids if key not in keys]
 
     def _run(self, invocation: Invocation, keys: list[str]) -> list[Result]:
@@ -63,22 +62,6 @@ class NodeRun(TaskRun):
             if now < (self.ti.get_first_reschedule_date(self.context) or now) + patience:
                 log.info("Waiting for fresh data: it was %s.", results[0].message)
                 reschedule(min(patience / 20, _LONGEST_FRESHNESS_POLL))
-
-    def _announce(self, results: list[Result]) -> None:
-        """Give each asset event its row count, and drop those of nodes that weren't built."""
-        task, own = self.task, {result.unique_id: reporting.value_of(result) for result in results}
-        for key, asset in task.announced.items():
-            built: dict[str, Any] | None = own.get(key, {"status": "unselected"})
-            if key not in task.unique_ids:
-                built = self.ti.xcom_pull(task_ids=self.project.task_of(key))
-            if built and built.get("status") in ("unselected", "reused"):
-                task.outlets = [outlet for outlet in task.outlets if outlet is not asset]
-            else:
-                rows = (built or {}).get("rows_affected")
-                self.context["outlet_events"][asset].extra = {
-                    "unique_id": key,
-                    "rows_affected": rows,
-                }
 
 
 class HookRun(TaskRun):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import timedelta
 from importlib import import_module
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -10,10 +11,18 @@ from airflow.sdk import Asset, BaseOperator, Context
 
 from airflow_sqlbuild.errors import ProjectError
 from airflow_sqlbuild.manifest.nodes import REFABLE, TESTS
+from airflow_sqlbuild.provider.arguments import ProjectArguments
 from airflow_sqlbuild.provider.assets import asset_for
-from airflow_sqlbuild.provider.project import BoundProject, ProjectArguments
+from airflow_sqlbuild.provider.controls import add_params
+from airflow_sqlbuild.provider.project import BoundProject
 
 _PROJECT_KEYS = tuple(ProjectArguments.__annotations__)
+_ALWAYS = frozenset({"project_dir", "target", "vars", "exposed_vars"})
+_CHECKING = _ALWAYS | {"run_controls", "on_warning_callback"}
+_BUILDING = _CHECKING | {"tests", "full_refresh", "reuse", "exclusive", "assets"}
+_SELECTING = frozenset({"select", "exclude", "selector", "indirect_selection"})
+# The other modes are about which further tasks to make.
+_MODES_OF_ONE_TASK = ("inline", "gate", "none")
 
 if TYPE_CHECKING:
     from airflow_sqlbuild.engine.results import Result
@@ -30,10 +39,10 @@ class SqlBuildOperator(BaseOperator):
     :param project_dir: The folder with dbt_project.yml.
     :param target: A ``PostgresTarget`` or a ``DuckDBTarget``.
     :param vars: The project's vars. Values may be Airflow templates.
-    :param full_refresh: Rebuild from nothing. May be an Airflow template.
     :param conn_id: A connection to use in place of the target's.
 
-    The other keys of ``ProjectArguments`` apply where they make sense for one task.
+    Each subclass's ``takes`` lists the keys of ``ProjectArguments`` that it honours. It refuses
+    the others.
     """
 
     # The project's own SQL must never be in one of these when Airflow renders them. They are part
@@ -42,8 +51,9 @@ class SqlBuildOperator(BaseOperator):
     template_fields_renderers: ClassVar[dict[str, str]] = {"compiled_sql": "sql", "vars": "json"}
     overwrite_rtif_after_execution = True
     resource_types: ClassVar[frozenset[str]] = frozenset()
-    # Whether, standing alone, it waits for other DAG runs to finish with the project.
-    is_exclusive: ClassVar[bool] = False
+    # The project arguments that it honours when it stands alone, and its own defaults for them.
+    takes: ClassVar[frozenset[str]] = _ALWAYS
+    defaults: ClassVar[Mapping[str, Any]] = {"exclusive": False, "tests": "none"}
     # The module and class that carry out one try. Only a task's own process imports them.
     run_class: ClassVar[tuple[str, str]] = ("node_runs", "NodeRun")
 
@@ -74,16 +84,42 @@ class SqlBuildOperator(BaseOperator):
         )
         self.vars, self.full_refresh = project.late_vars, project.full_refresh
         self.project_digest = project.manifest.digest
-        if not bound_project and given.get("assets", True):
-            self.declare_assets([key for key in built if key.partition(".")[0] in REFABLE])
+        if not bound_project:
+            if given.get("assets", True):
+                self.declare_assets([key for key in built if key.partition(".")[0] in REFABLE])
+            if dag := self.get_dag():
+                add_params(dag, project)
 
     def _bind(self, given: Any, node: str | None) -> BoundProject:
-        if not {"project_dir", "target"} <= given.keys() or (self.resource_types and not node):
-            raise TypeError(f"{type(self).__name__} needs project_dir, target and what to run.")
-        project = BoundProject({"exclusive": self.is_exclusive} | given, self.get_dag())
-        project.selected = [self._find(project, node)] if node else self._selected(project)
+        self._check(given, node)
+        arguments: Any = {**self.defaults, **given}
+        project = BoundProject(arguments, self.get_dag())
+        project.selected = self._of_node(project, node) if node else self._selected(project)
         project.task_ids = dict.fromkeys(project.selected, self.task_id)
         return project
+
+    def _check(self, given: Mapping[str, Any], node: str | None) -> None:
+        name = type(self).__name__
+        takes = self.takes | ({"node"} if self.resource_types else set())
+        passed = {*given, *(["node"] if node else [])}
+        if missing := sorted(takes & {"project_dir", "target", "node"} - passed):
+            raise TypeError(f"{name} needs {' and '.join(missing)}.")
+        if refused := sorted(passed - takes):
+            raise TypeError(
+                f"{name} doesn't take {', '.join(refused)}. Of the project's arguments it takes "
+                f"{', '.join(sorted(takes))}. For the others, use SqlBuildTaskGroup."
+            )
+        if given.get("tests", "none") not in _MODES_OF_ONE_TASK:
+            raise ProjectError(
+                f"{name} is a single task, so it can't take tests={given['tests']!r}. Use one of "
+                f"{', '.join(_MODES_OF_ONE_TASK)}, or use SqlBuildTaskGroup."
+            )
+
+    def _of_node(self, project: BoundProject, node: str) -> list[str]:
+        entries = project.manifest.entries.items()
+        fitting = {k: e for k, e in entries if e.resource_type in self.resource_types}
+        key = project.find(node, fitting).unique_id
+        return [key] if project.tests == "none" else project.with_own_tests(key)
 
     def _selected(self, project: BoundProject) -> list[str]:
         return []
@@ -100,13 +136,6 @@ class SqlBuildOperator(BaseOperator):
         ]
         if sources:
             self.inlets = [*self.inlets, *sources]
-
-    def _find(self, project: BoundProject, node: str) -> str:
-        entries = project.manifest.entries.items()
-        fitting = {k: e for k, e in entries if e.resource_type in self.resource_types}
-        if (entry := project.find(node, fitting)).is_ephemeral:
-            raise ProjectError(f"{node} is ephemeral, so there is nothing to build.")
-        return entry.unique_id
 
     def render_template_fields(self, context: Context, jinja_env: Any = None) -> None:
         super().render_template_fields(context, jinja_env)
@@ -137,6 +166,7 @@ class SqlBuildModelOperator(SqlBuildOperator):
     """Build one model."""
 
     resource_types = frozenset({"model"})
+    takes = _BUILDING
     custom_operator_name = "model"
     ui_color = "#a9cdf5"
 
@@ -145,6 +175,7 @@ class SqlBuildSeedOperator(SqlBuildOperator):
     """Load one seed."""
 
     resource_types = frozenset({"seed"})
+    takes = _BUILDING
     custom_operator_name = "seed"
     ui_color = "#b5e0b0"
 
@@ -153,6 +184,7 @@ class SqlBuildSnapshotOperator(SqlBuildOperator):
     """Update one snapshot."""
 
     resource_types = frozenset({"snapshot"})
+    takes = _BUILDING - {"full_refresh"}  # which never drops a snapshot's history
     custom_operator_name = "snapshot"
     ui_color = "#d4bdf2"
 
@@ -161,6 +193,7 @@ class SqlBuildFunctionOperator(SqlBuildOperator):
     """Create one SQL function."""
 
     resource_types = frozenset({"function"})
+    takes = _ALWAYS | {"run_controls", "exclusive"}
     custom_operator_name = "function"
     ui_color = "#a6e1dc"
 
@@ -169,6 +202,7 @@ class SqlBuildTestOperator(SqlBuildOperator):
     """Run one data test or unit test."""
 
     resource_types = TESTS
+    takes = _CHECKING | {"reuse"}
     custom_operator_name = "test"
     ui_color = "#f7e3a1"
 
@@ -192,14 +226,24 @@ class SqlBuildFreshnessOperator(SqlBuildOperator):
     """Check one source's freshness. Its ``node`` is ``"source_name.table_name"``."""
 
     resource_types = frozenset({"source"})
+    takes = _CHECKING | {"source_freshness"}
     custom_operator_name = "freshness"
     ui_color = "#f3c6d8"
+
+    def _check(self, given: Mapping[str, Any], node: str | None) -> None:
+        super()._check(given, node)
+        if given.get("source_freshness") is False:
+            raise ProjectError(
+                f"{type(self).__name__} always checks, so source_freshness can't be False. Leave "
+                "it out, or give a timedelta to wait that long for fresh data."
+            )
 
 
 class SqlBuildRunOperationOperator(SqlBuildOperator):
     """Call a macro, as ``run-operation`` does. ``args`` may hold Airflow templates."""
 
     template_fields = (*SqlBuildOperator.template_fields, "args")
+    takes = _ALWAYS | {"exclusive"}
     custom_operator_name = "run-operation"
     run_class = ("whole_runs", "OperationRun")
 
@@ -216,11 +260,20 @@ class SqlBuildSelectionOperator(SqlBuildOperator):
     custom_operator_name = "build"
     ui_color = "#a9cdf5"
     run_class = ("whole_runs", "SelectionRun")
-    is_exclusive = True
+    takes = _BUILDING | _SELECTING | {"source_freshness", "artifacts_path"}
+    defaults: ClassVar[Mapping[str, Any]] = {"exclusive": True, "tests": "inline"}
 
     def __init__(self, *, threads: int = 4, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.threads = threads
+
+    def _check(self, given: Mapping[str, Any], node: str | None) -> None:
+        super()._check(given, node)
+        if isinstance(given.get("source_freshness"), timedelta):
+            raise ProjectError(
+                f"{type(self).__name__} can't wait for fresh data. Pass source_freshness=True, or "
+                "put a SqlBuildFreshnessOperator with that timedelta before it."
+            )
 
     def _selected(self, project: BoundProject) -> list[str]:
         project.select()

@@ -1,58 +1,33 @@
 """A project as a DAG file declares it. All the tasks of a group share one of these."""
 
-import os
-from collections.abc import Callable, Mapping, Sequence
-from datetime import timedelta
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NotRequired, Self, TypedDict, cast
+from typing import Any, Self, cast
 
-from airflow.sdk import DAG, BaseOperator, Context
+from airflow.sdk import DAG
 
 from airflow_sqlbuild.engine.load import load_manifest
 from airflow_sqlbuild.engine.plan import selected_nodes
 from airflow_sqlbuild.errors import ProjectError, did_you_mean
 from airflow_sqlbuild.manifest.inputs import Inputs
 from airflow_sqlbuild.manifest.manifest import Manifest
-from airflow_sqlbuild.manifest.nodes import BUILDABLE, IDLE, REFABLE, TESTS, Entry, Node
+from airflow_sqlbuild.manifest.nodes import BUILDABLE, IDLE, REFABLE, TESTS, Entry
 from airflow_sqlbuild.manifest.selection import Selection
 from airflow_sqlbuild.manifest.values import as_list
 from airflow_sqlbuild.provider import internals, naming
-from airflow_sqlbuild.provider.targets import Target
-
-
-class ProjectArguments(TypedDict):
-    """What `SqlBuildDag` and `SqlBuildTaskGroup` both take. docs/airflow.md describes each."""
-
-    project_dir: str | os.PathLike[str]
-    target: Target
-    select: NotRequired[str | Sequence[str] | None]
-    exclude: NotRequired[str | Sequence[str] | None]
-    selector: NotRequired[str | None]
-    indirect_selection: NotRequired[Literal["eager", "cautious", "buildable", "empty"]]
-    vars: NotRequired[Mapping[str, Any] | None]
-    full_refresh: NotRequired[bool | str]
-    tests: NotRequired[Literal["each", "per_model", "inline", "gate", "after_all", "none"]]
-    reuse: NotRequired[bool]
-    exclusive: NotRequired[bool]
-    assets: NotRequired[bool]
-    run_controls: NotRequired[bool]
-    exposed_vars: NotRequired[Mapping[str, Any] | None]
-    source_freshness: NotRequired[bool | timedelta]
-    artifacts_path: NotRequired[str | os.PathLike[str] | None]
-    operator_args: NotRequired[Mapping[str, Any] | None]
-    on_warning_callback: NotRequired[Callable[[Context], object] | None]
-    customize: NotRequired[Callable[[BaseOperator, Node], object] | None]
+from airflow_sqlbuild.provider.arguments import ProjectArguments, check_arguments, is_templated
 
 
 class BoundProject:
     def __init__(self, given: ProjectArguments, dag: DAG | None) -> None:
+        check_arguments(given)
         self.given = given
         self.project_dir = Path(given["project_dir"]).resolve()
         self.target = given["target"]
         self.exposed_vars = dict(given.get("exposed_vars") or {})
         passed = (given.get("vars") or {}).items()
-        is_late = {name: _is_templated(v) or name in self.exposed_vars for name, v in passed}
+        is_late = {name: is_templated(v) or name in self.exposed_vars for name, v in passed}
         self.late_vars = {name: value for name, value in passed if is_late[name]}
         self.fixed_vars = {name: value for name, value in passed if not is_late[name]}
         self.full_refresh = given.get("full_refresh", False)
@@ -129,31 +104,42 @@ class BoundProject:
             {"FULL_REFRESH": full_refresh, "REUSE": self.given.get("reuse", False)},
         )
 
-    def find(self, name: str, among: Mapping[str, Any] | None = None) -> Entry:
-        """Find a node by its unique id or its name; `orders.v2` names a version."""
+    def find(self, name: str, among: Mapping[str, Any]) -> Entry:
+        """Find a node that has a task, by its unique id or its name."""
         entries = self.manifest.entries
-        pool = [entries[key] for key in (entries if among is None else among)]
-        found = [
-            entry
-            for entry in pool
-            if name in (entry.unique_id, f"{entry.name}.v{entry.version}")
-            or (entry.is_latest and name == _usual_name(entry))
-        ]
+        pool = [entries[key] for key in among if not entries[key].is_ephemeral]
+        found = [entry for entry in pool if _is_named(entry, name)]
         own = [entry for entry in found if entry.package_name == self.manifest.root.name]
         if len(own or found) == 1:
             return (own or found)[0]
         if found:
             ids = ", ".join(entry.unique_id for entry in found)
             raise ProjectError(f"several nodes are named {name!r}. Use one of: {ids}.")
+        if any(entry.is_ephemeral and _is_named(entry, name) for entry in entries.values()):
+            raise ProjectError(
+                f"{name!r} is ephemeral, so it has no task. Name a model that reads it."
+            )
         advice = did_you_mean(name, [entry.name for entry in pool], "Check the name and selection.")
         raise ProjectError(f"no node with a task is named {name!r}.{advice}")
+
+    def with_own_tests(self, unique_id: str) -> list[str]:
+        """Return a node and the tests that read nothing else, in running order."""
+        own = [e for e in self.manifest.entries.values() if e.parents == [unique_id]]
+        before, after = (
+            [e.unique_id for e in own if e.resource_type == kind and not e.is_blank]
+            for kind in ("unit_test", "test")
+        )
+        return [*before, unique_id, *after]
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self  # Airflow copies tasks freely, and this is large
 
 
-def _usual_name(entry: Entry) -> str:
-    return ".".join(entry.fqn[-2:]) if entry.resource_type == "source" else entry.name
+def _is_named(entry: Entry, name: str) -> bool:
+    """`orders.v2` names a version, and `raw.orders` a source."""
+    usual = ".".join(entry.fqn[-2:]) if entry.resource_type == "source" else entry.name
+    exact = entry.unique_id, f"{entry.name}.v{entry.version}"
+    return name in exact or (entry.is_latest and name == usual)
 
 
 def projects_of(dag: DAG) -> list[BoundProject]:
@@ -166,14 +152,3 @@ def _load_once(inputs: Inputs, dag: DAG | None) -> Manifest:
     if not (manifest := next((m for m in loaded if inputs.still_gives(m.reads)), None)):
         loaded.append(manifest := load_manifest(inputs))
     return cast(Manifest, manifest)
-
-
-def _is_templated(value: Any) -> bool:
-    """Whether Airflow fills the value in: a Jinja template, or something like an XComArg."""
-    if isinstance(value, dict):
-        return any(map(_is_templated, value.values()))
-    if isinstance(value, list | tuple):
-        return any(map(_is_templated, value))
-    if isinstance(value, str):
-        return "{{" in value or "{%" in value
-    return hasattr(value, "iter_references")

@@ -68,7 +68,7 @@ def value_of(result: Result) -> dict[str, Any]:
 
 def _log(result: Result) -> None:
     rows = _rows(result)
-    took = f"{result.execution_time:.2f} s" + ("" if rows is None else f", {rows} rows affected")
+    took = f"{result.execution_time:.2f} s" + ("" if rows is None else f", rows affected: {rows}")
     line = f"{value_of(result)['status'].upper()} {result.unique_id} in {took}"
     write = log.error if result.failed else log.warning if result.status == "warn" else log.info
     write("%s", f"{line}: {result.message}" if result.message else line)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from typing import TYPE_CHECKING
 
-from airflow_sqlbuild.errors import ProjectError, did_you_mean
 from airflow_sqlbuild.manifest.graph import nearest_kept, run_order
 from airflow_sqlbuild.manifest.manifest import Manifest
 from airflow_sqlbuild.manifest.nodes import REFABLE, TESTS, Entry
@@ -45,9 +44,6 @@ class Step:
 def steps_for(project: "BoundProject", selected: Collection[str]) -> dict[str, Step]:
     """Give each node to a task."""
     manifest, tests = project.manifest, project.tests
-    if tests not in TEST_MODES:
-        advice = did_you_mean(tests, TEST_MODES, f"Use one of: {', '.join(TEST_MODES)}.")
-        raise ProjectError(f"tests={tests!r} is not a mode.{advice}")
     entries = [entry for key in selected if not (entry := manifest.entries[key]).is_ephemeral]
     running = {entry.unique_id for entry in entries}
     steps: dict[str, Step] = {}

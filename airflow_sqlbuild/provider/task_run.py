@@ -113,6 +113,24 @@ class TaskRun:
         ensure_schema(Scope(invocation, any_node, self.session), relation)
         return relation
 
+    def announce(self, results: list[Result]) -> None:
+        """Give each asset event its row count, and drop those of nodes that weren't built."""
+        if any(result.failed for result in results):
+            return
+        task, own = self.task, {result.unique_id: reporting.value_of(result) for result in results}
+        for key, asset in task.announced.items():
+            built: dict[str, Any] | None = own.get(key, {"status": "unselected"})
+            if key not in task.unique_ids:
+                built = self.ti.xcom_pull(task_ids=self.project.task_of(key))
+            if built and built.get("status") in ("unselected", "reused"):
+                task.outlets = [outlet for outlet in task.outlets if outlet is not asset]
+            else:
+                rows = (built or {}).get("rows_affected")
+                self.context["outlet_events"][asset].extra = {
+                    "unique_id": key,
+                    "rows_affected": rows,
+                }
+
     def restore_process_state(self, invocation: Invocation) -> None:
         """Replaying the hooks keeps any credentials in their SQL out of XCom."""
         with self.session().restoring_process_state():

@@ -37,6 +37,7 @@ class SelectionRun(TaskRun):
             run = self._whole.runner(order, self.project.tests == "gate", self.attempt)
             self._whole.run(order, run, task.threads)
         write_artifacts(self, invocation, results)
+        self.announce(results)
         return results
 
     def cancel(self) -> None:

@@ -3,6 +3,8 @@
 import re
 import subprocess
 import sys
+from contextlib import nullcontext
+from datetime import timedelta
 
 import pytest
 from airflow.providers.standard.operators.empty import EmptyOperator
@@ -12,7 +14,10 @@ from airflow_sqlbuild import (
     DuckDBTarget,
     PostgresTarget,
     SqlBuildDag,
+    SqlBuildFreshnessOperator,
     SqlBuildModelOperator,
+    SqlBuildRunOperationOperator,
+    SqlBuildSelectionOperator,
     SqlBuildTaskGroup,
     SqlBuildTestOperator,
     connect_groups,
@@ -21,6 +26,7 @@ from airflow_sqlbuild import (
 from airflow_sqlbuild.errors import ProjectError, TransientError
 from airflow_sqlbuild.provider import internals
 from airflow_sqlbuild.provider.shaping import TEST_MODES
+from airflow_sqlbuild.provider.unexposed import refuse_unexposed_vars
 from tests.support import write_files
 
 TARGET = PostgresTarget("absent", "analytics")
@@ -160,6 +166,8 @@ def test_group_is_one_task_to_its_neighbours(tmp_path):
     assert group["model.shop.a"].retries == 3
     with pytest.raises(KeyError, match="Did you mean 'side'"):
         group["sid"]
+    with pytest.raises(KeyError, match="'e' is ephemeral, so it has no task"):
+        group["e"]
 
 
 def test_direct_edges_equal_airflows_own():
@@ -220,6 +228,108 @@ def test_standalone_operators(tmp_path):
     assert SqlBuildTestOperator(task_id="t", node="both", **shared).unique_id == "test.shop.both"
     with pytest.raises(ProjectError, match="ephemeral"):
         SqlBuildModelOperator(task_id="t", node="e", **shared)
+
+
+def test_a_standalone_node_takes_its_own_tests_when_asked(tmp_path):
+    write_files(tmp_path, CHAIN)
+
+    def names(node, **more):
+        task = SqlBuildModelOperator(
+            task_id="t", node=node, project_dir=tmp_path, target=TARGET, **more
+        )
+        return [task.bound_project.manifest.entries[key].name for key in task.unique_ids]
+
+    assert names("a") == ["a"]
+    assert names("a", tests="gate") == ["a", "unique_a_id", "not_null_a_id"]
+    assert names("side", tests="inline") == ["fixed", "side"]
+
+
+@pytest.mark.parametrize(
+    ("operator", "arguments", "complaint"),
+    [
+        (SqlBuildModelOperator, {}, "needs node"),
+        (SqlBuildModelOperator, {"node": "a", "source_freshness": True}, "take source_freshness"),
+        (SqlBuildModelOperator, {"node": "a", "artifacts_path": "x"}, "take artifacts_path"),
+        (SqlBuildModelOperator, {"node": "a", "select": "b"}, "take select"),
+        (SqlBuildModelOperator, {"node": "a", "tests": "each"}, "single task"),
+        (SqlBuildTestOperator, {"node": "both", "tests": "gate"}, "take tests"),
+        (SqlBuildFreshnessOperator, {"node": "raw.people", "source_freshness": False}, "always"),
+        (SqlBuildRunOperationOperator, {"macro_name": "m", "reuse": True}, "take reuse"),
+        (SqlBuildSelectionOperator, {"node": "a"}, "take node"),
+        (SqlBuildSelectionOperator, {"operator_args": {"retries": 1}}, "take operator_args"),
+        (SqlBuildSelectionOperator, {"tests": "after_all"}, "single task"),
+        (SqlBuildSelectionOperator, {"source_freshness": timedelta(1)}, "can't wait"),
+    ],
+)
+def test_a_standalone_operator_refuses_what_it_would_ignore(
+    tmp_path, operator, arguments, complaint
+):
+    write_files(tmp_path, CHAIN)
+    with pytest.raises((TypeError, ProjectError), match=complaint):
+        operator(task_id="t", project_dir=tmp_path, target=TARGET, **arguments)
+
+
+def test_a_standalone_operator_adds_its_controls_to_the_trigger_form(tmp_path):
+    write_files(tmp_path, CHAIN)
+    with DAG("d") as dag:
+        SqlBuildSelectionOperator(
+            task_id="t",
+            project_dir=tmp_path,
+            target=TARGET,
+            run_controls=True,
+            exposed_vars={"day": 1},
+        )
+    assert set(dag.params) == {"select", "exclude", "full_refresh", "day"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        ({"operator_args": {"vars": {"a": 1}}}, r"Pass vars=\.\.\. to SqlBuildDag"),
+        ({"operator_args": {"full_refresh": True}}, r"Pass full_refresh=\.\.\. to SqlBuildDag"),
+        ({"operator_args": {"task_id": "t"}}, "each task has its own"),
+        ({"operator_args": "retries"}, "operator_args must be a dict"),
+        ({"exposed_vars": ["day"]}, "exposed_vars must be a dict of names and defaults"),
+        ({"vars": "day: 1"}, "vars must be a dict"),
+        ({"select": "{{ params.models }}"}, "select can't be an Airflow template.*run_controls"),
+        ({"exclude": ["a", "{{ ds }}"]}, "exclude can't be an Airflow template"),
+        ({"artifacts_path": "out/{{ ds }}"}, "artifacts_path can't be an Airflow template"),
+        ({"target": DuckDBTarget("c", "s_{{ ds }}")}, "schema can't be an Airflow template"),
+        ({"target": "warehouse"}, "target must be a PostgresTarget"),
+        ({"reuse": "false"}, "reuse must be True or False"),
+        ({"tests": "gated"}, "Did you mean 'gate'"),
+        ({"indirect_selection": "careful"}, "Use one of: .*cautious"),
+    ],
+)
+def test_a_mistaken_argument_says_what_to_pass(build, arguments, complaint):
+    with pytest.raises(ProjectError, match=complaint):
+        build(**arguments)
+
+
+@pytest.mark.parametrize(
+    ("conf", "refused"),
+    [
+        *(
+            ({name: 1}, name)
+            for name in ("declared", "scoped", "in_sql", "in_macro", "fixed", "day")
+        ),
+        ({"vars": {"declared": 1}}, "declared"),
+        *(({name: 1}, None) for name in ("ticket", "shop", "exposed", "own_param", "passed_on")),
+    ],
+)
+def test_a_conf_may_not_set_a_var_to_no_effect(build, conf, refused):
+    dag = build(
+        {
+            "dbt_project.yml": "vars: {declared: 1, own_param: 1, exposed: 1, shop: {scoped: 1}}",
+            "models/x.sql": "select {{ var('in_sql', 1) }}",
+            "macros/m.sql": '{% macro m() %}{{ var("in_macro") }}{% endmacro %}',
+        },
+        vars={"fixed": 1, "day": "{{ ds }}", "passed_on": "{{ dag_run.conf['passed_on'] }}"},
+        exposed_vars={"exposed": 1},
+        params={"own_param": 1},
+    )
+    with pytest.raises(ProjectError, match=f"sets {refused!r}") if refused else nullcontext():
+        refuse_unexposed_vars(dag["x"].bound_project, dag, conf)
 
 
 def test_provider_is_registered():

@@ -91,7 +91,7 @@ def test_a_runs_vars_cannot_change_the_graph_or_become_jinja(deployment):
     deployment.deploy(
         {
             "models/a.sql": "{{ config(post_hook='select ' ~ var('word')) }} select 1 as id",
-            "models/extra.sql": "{{ config(enabled=var('word') == '2') }} select 1 as id",
+            "models/extra.sql": "{{ config(enabled=var('word') == '2') }} select {{ var('hidden', 1) }} as id",
         },
         exposed_vars={"word": "1"},
     )
@@ -99,10 +99,28 @@ def test_a_runs_vars_cannot_change_the_graph_or_become_jinja(deployment):
         ({"word": "2"}, "would enable extra"),
         ({"word": "{{ 6 * 7 }}"}, "holds Jinja"),
         ({"vars": {"other": 1}}, "only the vars in exposed_vars"),
+        ({"hidden": 1}, "that the DAG doesn't expose"),
     ]
     for run, complaint in [(deployment.trigger(conf=conf), text) for conf, text in refused]:
         assert run.wait() == "failed"
         assert complaint in run.log("a.run")
+
+
+@on_duckdb
+def test_a_runs_var_reaches_the_yaml_that_reads_it(deployment):
+    deployment.deploy(
+        {
+            "dbt_project.yml": "models: {+alias: \"a_{{ var('region') }}\"}",
+            "models/s.yml": "sources: [{name: raw, schema: main, tables: [{name: t, identifier: \"{{ var('region') }}\"}]}]",
+            "models/a.sql": "select * from {{ source('raw', 't') }}",
+        },
+        exposed_vars={"region": "eu"},
+    )
+    query = deployment.warehouse.query
+    query("create table eu as select 1 as n; create table us as select 2 as n")
+    for conf in ({"ticket": "unrelated"}, {"region": "us"}):
+        assert deployment.trigger(conf=conf).wait() == "success"
+    assert query("select eu.n, us.n from analytics.a_eu eu, analytics.a_us us") == [(1, 2)]
 
 
 @on_postgres
@@ -246,6 +264,46 @@ def test_standalone_operators(deployment):
         assert run.wait() == "success"
         assert query("select n from analytics.b") == rows
         wait_for(lambda: "::endgroup::" in run.log("rest").splitlines()[-1], "the task to settle")
+
+
+@on_duckdb
+def test_a_standalone_model_is_gated(deployment):
+    deployment.deploy(
+        TESTED,
+        """
+        with DAG(NAME):
+            seed = SqlBuildSeedOperator(task_id="s", node="s", exposed_vars={"id": "id"}, **PROJECT)
+            seed >> SqlBuildModelOperator(task_id="a", node="a", tests="gate", exposed_vars={"id": "id"}, **PROJECT)
+        """,
+    )
+    assert deployment.trigger().wait() == "success"
+    run = deployment.trigger(conf={"id": "7"})
+    assert run.wait() == "failed"
+    assert "not published, as it fails unique_a_id" in run.log("a")
+    assert deployment.warehouse.query("select id from analytics.a order by 1") == [(1,), (2,)]
+
+
+@on_postgres
+def test_a_selection_honours_freshness_reuse_and_artifacts(deployment, tmp_path):
+    query = deployment.warehouse.query
+    query("create schema raw; create table raw.loads as select now() - interval '3 days' as loaded")
+    deployment.deploy(
+        {
+            "models/a.sql": "{{ config(materialized='table') }} select * from {{ source('raw', 'loads') }}",
+            "models/p.yml": "sources: [{name: raw, tables: [{name: loads, config: {loaded_at_field: loaded, freshness: {error_after: {count: 1, period: day}}}}]}]",
+        },
+        "with DAG(NAME): SqlBuildSelectionOperator(task_id='all', **PROJECT, **ARGS)",
+        source_freshness=True,
+        reuse=True,
+        artifacts_path=str(tmp_path),
+    )
+    assert deployment.trigger().wait() == "failed"
+    assert query("select to_regclass('analytics.a')") == [(None,)]
+    query("update raw.loads set loaded = now()")
+    for _ in range(2):
+        assert (run := deployment.trigger()).wait() == "success"
+    assert events(deployment) == [("a", 1)]
+    assert (tmp_path / deployment.name / run.run_id / "all/run_results.json").is_file()
 
 
 @on_duckdb
