@@ -14,7 +14,7 @@ from airflow_sqlbuild.secrets import scrub
 
 _ASSETS = Path(__file__).parent / "assets"
 # One script, as modules can't import each other in a page that is opened from a file.
-_SCRIPTS = ("dom.js", "data.js", "runs.js", "graph.js", "node.js", "app.js")
+_SCRIPTS = ("dom.js", "data.js", "runs.js", "edges.js", "graph.js", "node.js", "app.js")
 
 
 def render_page(data: dict[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """`docs generate`, `docs serve`, and the page that they give."""
 
+import random
 import re
 import signal
 import urllib.error
@@ -43,6 +44,27 @@ def test_the_catalog(project):
         (3, "euros"),
     ]
     assert orders.columns["id"].type.lower() == "integer"
+
+
+def test_no_edge_passes_behind_a_box(duckdb_project, page):
+    shuffle = random.Random(1)
+    names = [f"m{n}" + "_long" * shuffle.randrange(4) for n in range(30)]
+    for n, name in enumerate(names):
+        refs = "".join(f"{{{{ ref('{p}') }}}}" for p in shuffle.sample(names[:n], min(n, 2)))
+        duckdb_project.write({f"models/{name}.sql": f"select 1 -- {refs}"})
+    duckdb_project.run("docs generate --no-compile --empty-catalog")
+    open_site(page, duckdb_project)
+    expect(page.locator(".spaday-dagre-edge-line")).to_have_count(57)
+    hidden = page.evaluate("""() => {
+        const boxes = [...document.querySelectorAll("[data-node-id] rect")].map((r) => r.getBBox());
+        const covers = (b, p) => p.x > b.x + 1 && p.x < b.x + b.width - 1 && p.y > b.y && p.y < b.y + b.height;
+        return [...document.querySelectorAll(".spaday-dagre-edge-line")].filter((line) => {
+            const length = line.getTotalLength();
+            const points = Array.from({length: 200}, (_, n) => line.getPointAtLength(length * n / 200));
+            return !length || points.some((p) => boxes.some((b) => covers(b, p)));
+        }).length;
+    }""")
+    assert hidden == 0
 
 
 def test_flags(built):

@@ -120,6 +120,7 @@ function draw({ boxes, edges, caption, focus }) {
     nodes: boxes.map((box) => ({ ...box, height: 30 })),
     edges: edges.map((edge) => ({ ...edge, class: touches(edge) })),
   };
+  routeEdges(graph);
   graph.emphasis = focus;
   graph.fit();
   // Better part of the graph, around its subject, than all of it too small to read.
