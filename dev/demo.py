@@ -17,7 +17,7 @@ WAREHOUSE = HOME / "shop.duckdb"
 def demo_airflow(port: int | None = None) -> LocalAirflow:
     airflow = LocalAirflow(HOME, ROOT / "dags_examples", port=port)
     airflow.add_connection("shop_duckdb", conn_type="duckdb", host=str(WAREHOUSE))
-    # The Postgres example has no connection here, and SQLite takes few writers.
+    # The Postgres examples have no connection here, and SQLite takes few writers.
     airflow.configure(core__dags_are_paused_at_creation=True, core__parallelism=4)
     print("Starting Airflow ...", flush=True)
     airflow.command("db", "migrate")

@@ -43,6 +43,20 @@ def test_flags_go_anywhere_and_take_several_values(duckdb_project):
     assert project.run("run", env={"DBT_QUIET": "true"}) == ""
 
 
+def test_variables_have_dbts_spellings(duckdb_project):
+    project = duckdb_project
+    project.write({"models/a.sql": "select 1", "seeds/s.csv": "id\n1\n"})
+    assert "no target 'x'" in project.fails("ls", {"DBT_ENGINE_TARGET": "x", "DBT_TARGET": "dev"})
+    assert project.run("ls --output name", {"DBT_RESOURCE_TYPES": "seed test"}).split() == ["s"]
+    assert project.run("ls --output name", {"DBT_EXCLUDE_RESOURCE_TYPES": "seed"}).split() == ["a"]
+
+
+def test_json_logs_are_refused(duckdb_project):
+    assert duckdb_project.call("parse --log-format text")[0] == 0
+    code, output = duckdb_project.call("parse --log-format json")
+    assert code == 2 and "always text" in output
+
+
 def test_compile_opens_no_warehouse_unless_the_project_asks(postgres_project):
     postgres_project.write({"models/a.sql": "select '{{ this }}'"})
     postgres_project.set_profile(port=1, dbname="db")

@@ -31,6 +31,37 @@ def test_init_writes_a_project_that_builds_and_a_dag_that_loads(tmp_path, capsys
         subprocess.run([sys.executable, "-c", script], check=True)
 
 
+def test_init_fills_the_current_folder_if_it_is_empty(tmp_path, capsys):
+    for name in ("cafe/.git", "my-cafe"):
+        (tmp_path / name).mkdir(parents=True)
+    with chdir(tmp_path / "cafe"):
+        assert run(["init", "."]) == 0
+        assert "cd " not in capsys.readouterr().out
+        assert (tmp_path / "cafe/cafe_dag.py").is_file()
+        assert run(["init", "."]) == 2
+        assert "not empty" in capsys.readouterr().out
+    with chdir(tmp_path / "my-cafe"):
+        assert run(["init", "."]) == 2
+        assert "Rename this folder" in capsys.readouterr().out
+
+
+def test_a_first_plan_and_the_count_of_reused_nodes(duckdb_project):
+    project = duckdb_project
+    project.write(NUMBERS)
+    first = project.run("plan")
+    assert "its first run builds it all" in first and "Downstream" not in first
+    partial = project.run("plan -s numbers")
+    assert "1 of 1 node would" in partial and "Downstream models: halves\n" in partial
+    assert "PASS=2 WARN=0 ERROR=0 SKIP=0 NO-OP=0 TOTAL=2" in project.run("build --reuse")
+    assert "PASS=0 WARN=0 ERROR=0 SKIP=0 NO-OP=0 REUSED=2 TOTAL=2" in project.run("build --reuse")
+    assert "first run" not in project.run("plan")
+
+
+def test_check_counts_nodes_by_kind(duckdb_project):
+    duckdb_project.write(NUMBERS)
+    assert duckdb_project.run("check").startswith("shop on duckdb: 2 models, 1 seed\n")
+
+
 def test_debug_names_the_step_that_fails_and_no_password(postgres_project):
     assert "hunter2" not in postgres_project.run("debug")
     postgres_project.set_profile(dbname="missing")

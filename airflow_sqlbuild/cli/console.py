@@ -14,6 +14,7 @@ from airflow_sqlbuild.manifest.nodes import Entry
 
 _LEVELS = {"debug": 10, "info": 20, "warn": 30, "error": 40, "none": 50}
 _COLOURS = {"success": "green", "pass": "green", "warn": "yellow", "skipped": "yellow"}
+_OUTCOMES = {"warn": "WARN", "skipped": "SKIP", "no-op": "NO-OP"}
 
 _SLOWEST = 3
 
@@ -47,6 +48,11 @@ def is_watched() -> bool:
     """Whether progress lines are printed, and to a terminal."""
     (printer,) = log.handlers
     return sys.stdout.isatty() and isinstance(printer, _Printer) and printer.least == logging.INFO
+
+
+def counted(count: int, noun: str) -> str:
+    plurals = {"analysis": "analyses", "saved query": "saved queries"}
+    return f"{count} {noun if count == 1 else plurals.get(noun, f'{noun}s')}"
 
 
 def label(entry: Entry) -> str:
@@ -86,13 +92,16 @@ class Progress:
         if len(timed) > _SLOWEST:
             lines = [f"{r.execution_time:8.2f}s {self._label(r)}" for r in timed[:_SLOWEST]]
             log.info("\nSlowest:\n%s", "\n".join(lines))
-        counts = Counter("error" if result.failed else result.status for result in results)
-        passed = counts["success"] + counts["pass"]
-        log.info(
-            "\nDone in %.2fs. PASS=%d WARN=%d ERROR=%d SKIP=%d NO-OP=%d TOTAL=%d",
-            *(seconds, passed, counts["warn"], counts["error"], counts["skipped"]),
-            *(counts["no-op"], len(results)),
-        )
+        counts = Counter(map(_outcome, results))
+        shown = ["PASS", "WARN", "ERROR", "SKIP", "NO-OP", *({"REUSED"} & counts.keys())]
+        tally = " ".join(f"{name}={counts[name]}" for name in shown)
+        log.info("\nDone in %.2fs. %s TOTAL=%d", seconds, tally, len(results))
+
+
+def _outcome(result: Result) -> str:
+    if result.failed:
+        return "ERROR"
+    return "REUSED" if result.is_reused else _OUTCOMES.get(result.status, "PASS")
 
 
 def _colour(result: Result) -> str | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from airflow_sqlbuild.cli.console import answer, start_logging
+from airflow_sqlbuild.cli.console import answer, counted, start_logging
 from airflow_sqlbuild.cli.profiles import Profile, Settings
 from airflow_sqlbuild.cli.workspace import Workspace
 from airflow_sqlbuild.errors import SqlBuildError
@@ -35,7 +35,7 @@ def diagnose(options: dict[str, Any]) -> bool:
             _passed(step, warehouse.query("select version()")[0][0])
         if not options["connection"]:
             step = "Parse"
-            _passed(step, f"{len(Workspace('debug', options).manifest.entries)} nodes")
+            _passed(step, counted(len(Workspace("debug", options).manifest.entries), "node"))
     except SqlBuildError as error:
         answer(f"{click.style('ERROR', 'red')} {step}: {error}")
         return False

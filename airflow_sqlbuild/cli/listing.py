@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from airflow_sqlbuild.cli.console import counted
 from airflow_sqlbuild.cli.options import NO_MATCH
 from airflow_sqlbuild.cli.workspace import Workspace
 from airflow_sqlbuild.manifest.methods import RESOURCE_TYPES
@@ -54,7 +55,7 @@ def check(workspace: Workspace) -> bool:
 
     findings = Findings(workspace.invocation, workspace.profile.output)
     counts = Counter(entry.resource_type for entry in workspace.manifest.entries.values())
-    sizes = ", ".join(f"{count} {kind.replace('_', ' ')}" for kind, count in counts.most_common())
+    sizes = ", ".join(counted(n, kind.replace("_", " ")) for kind, n in counts.most_common())
     click.echo(f"{workspace.manifest.root.name} on {workspace.profile.dialect.name}: {sizes}")
     sections = {
         "Not supported, or would fail": findings.blockers,

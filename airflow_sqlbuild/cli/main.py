@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from airflow_sqlbuild.cli import options
+from airflow_sqlbuild.cli.console import counted
 from airflow_sqlbuild.cli.docs import docs
 from airflow_sqlbuild.cli.options import BY_TYPE, COMMON, EMPTY, EVENT_TIME, FULL_REFRESH, SELECTING
 from airflow_sqlbuild.cli.workspace import Workspace
@@ -64,7 +65,7 @@ def parse(**given: Any) -> None:
     """Parse the project, and write manifest.json."""
     workspace = Workspace("parse", given)
     workspace.artifacts.write_manifest([])
-    log.info("Parsed %d nodes.", len(workspace.manifest.entries))
+    log.info("Parsed %s.", counted(len(workspace.manifest.entries), "node"))
 
 
 @cli.command("compile", params=[*_PREVIEWING, EMPTY, *COMMON])
@@ -99,7 +100,7 @@ def retry(**given: Any) -> bool:
 @click.argument("name", default="analytics")
 @click.option("--skip-profile-setup", "-s", is_flag=True, hidden=True, expose_value=False)
 def init(name: str) -> None:
-    """Start a project, with a DuckDB profile and a DAG, in a new folder NAME."""
+    """Start a project, with a DuckDB profile and a DAG, in a new folder NAME, or here with `.`."""
     from airflow_sqlbuild.cli.starter import write_starter
 
     write_starter(name)

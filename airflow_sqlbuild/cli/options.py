@@ -15,7 +15,8 @@ Options = list[click.Parameter]
 
 def _option(*names: str, **settings: Any) -> click.Option:
     long_name = next(name for name in names if name.startswith("--")).partition("/")[0]
-    return click.Option(names, envvar="DBT_" + long_name[2:].replace("-", "_").upper(), **settings)
+    stem = long_name[2:].replace("-", "_").upper()
+    return click.Option(names, envvar=[f"DBT_ENGINE_{stem}", f"DBT_{stem}"], **settings)
 
 
 def _switch(*names: str, help: str | None = None, default: bool = False) -> click.Option:
@@ -50,6 +51,14 @@ def _warning_rules(context: click.Context, parameter: click.Parameter, text: str
     return rules
 
 
+def _log_format(context: click.Context, parameter: click.Parameter, name: str | None) -> None:
+    if name and name.lower() not in ("text", "debug", "default"):
+        raise click.BadParameter(
+            f"{name} is not supported, as the output is always text. Leave out the flag and "
+            "DBT_LOG_FORMAT, and read target/run_results.json."
+        )
+
+
 NO_MATCH, NOTHING_TO_DO = "NoNodesForSelectionCriteria", "NothingToDo"
 _WARNING_KEYS = {
     **dict.fromkeys(["error", "include"], "error"),
@@ -64,7 +73,7 @@ _IGNORED_SWITCHES = (
     *("use-colors", "use-colors-file", "send-anonymous-usage-stats", "version-check"),
     *("static-parser", "populate-cache", "cache-selected-only", "show-all-deprecations"),
 )
-_IGNORED_VALUES = ("log-path", "log-level-file", "log-format", "log-format-file", "printer-width")
+_IGNORED_VALUES = ("log-path", "log-level-file", "log-format-file", "printer-width")
 
 COMMON: Options = [
     _option("--project-dir", type=_FOLDER, help="The folder with dbt_project.yml."),
@@ -88,6 +97,7 @@ COMMON: Options = [
     _switch("--fail-fast", "-x", help="Stop at the first failure."),
     _switch("--write-json", default=True, help="Write manifest.json and run_results.json."),
     _switch("--partial-parse", default=True, help="Use the parse cache."),
+    _option("--log-format", callback=_log_format, hidden=True),
     *(_switch(f"--{name}") for name in _IGNORED_SWITCHES),
     *(_option(f"--{name}", hidden=True) for name in _IGNORED_VALUES),
 ]
@@ -99,9 +109,11 @@ SELECTING: Options = [
 ]
 _TYPES = click.Choice([*RESOURCE_TYPES, "all", "default"])
 BY_TYPE: Options = [
-    click.Option(["--resource-type", "--resource-types"], multiple=True, type=_TYPES),
-    click.Option(
-        ["--exclude-resource-type", "--exclude-resource-types"], multiple=True, type=_TYPES
+    _option("--resource-types", "--resource-type", "resource_type", multiple=True, type=_TYPES),
+    _option(
+        *("--exclude-resource-types", "--exclude-resource-type", "exclude_resource_type"),
+        multiple=True,
+        type=_TYPES,
     ),
 ]
 INLINE = click.Option(["--inline"], help="SQL to use in place of a node's.")

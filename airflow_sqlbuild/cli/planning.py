@@ -4,6 +4,7 @@ from contextlib import closing
 
 import click
 
+from airflow_sqlbuild.cli.console import counted
 from airflow_sqlbuild.cli.workspace import Workspace
 from airflow_sqlbuild.engine.reuse.plan import planned
 from airflow_sqlbuild.engine.session import Session
@@ -24,8 +25,12 @@ def show_plan(workspace: Workspace) -> None:
             verb = "reuse  " if is_reused else click.style("rebuild", "yellow")
             click.echo(scrub(f"{verb} {entries[key].name}: {reason}"))
             rebuilt += [] if is_reused else [key]
-    click.echo(f"\n{len(rebuilt)} of {len(order)} nodes would be rebuilt.")
-    touched = reachable(manifest.children, rebuilt)
+    click.echo(f"\n{len(rebuilt)} of {counted(len(order), 'node')} would be rebuilt.")
+    if rebuilt and len(rebuilt) == len(order) and not workspace.options["full_refresh"]:
+        click.echo("Only what `build --reuse` built can be reused, so its first run builds it all.")
+    # What would be rebuilt is listed above.
+    touched = set(reachable(manifest.children, rebuilt)).difference(rebuilt)
+    touched = {key for key in touched if not entries[key].is_ephemeral}
     for kind in ("model", "exposure"):
         if names := sorted(
             entries[key].name for key in touched if entries[key].resource_type == kind

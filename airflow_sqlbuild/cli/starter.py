@@ -77,8 +77,7 @@ models:
 _NEXT = """\
 Wrote the project {name}. Try it:
 
-  cd {name}
-  airflow-sqlbuild build
+{cd}  airflow-sqlbuild build
   airflow-sqlbuild show -s customers
 
 To run it in Airflow, put the folder in your DAGs folder, and add its connection:
@@ -86,15 +85,25 @@ To run it in Airflow, put the folder in your DAGs folder, and add its connection
   airflow connections add {name} --conn-json {connection}"""
 
 
-def write_starter(name: str) -> None:
+def write_starter(place: str) -> None:
+    """`place` is the name of a new or empty folder, or `.` for the current one."""
+    folder, is_here = Path(place), Path(place) == Path()
+    name = Path.cwd().name if is_here else place
     if not PROJECT_NAME.fullmatch(name) or name == "dbt":
-        raise ProjectError(f"{name!r} can't name a project. Use a name such as my_shop.")
-    folder = Path(name)
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise ProjectError(f"{name} is already here, so nothing was written. Give another name.")
+        advice = "Rename this folder, or give a name" if is_here else "Use a name"
+        raise ProjectError(f"{name!r} can't name a project. {advice} such as my_shop.")
+    if folder.is_file() or (folder.is_dir() and any(map(_is_in_the_way, folder.iterdir()))):
+        cause = "this folder is not empty" if is_here else f"{name} is already here"
+        raise ProjectError(f"{cause}, so nothing was written. Give the name of a new folder.")
     for file, text in _FILES.items():
         path = folder / file.replace("<name>", name)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text.replace("<name>", name), "utf-8")
     fields = {"conn_type": "duckdb", "host": str(folder.resolve() / "warehouse.duckdb")}
-    click.echo(_NEXT.format(name=name, connection=shlex.quote(json.dumps(fields))))
+    cd = "" if is_here else f"  cd {name}\n"
+    click.echo(_NEXT.format(name=name, cd=cd, connection=shlex.quote(json.dumps(fields))))
+
+
+def _is_in_the_way(path: Path) -> bool:
+    """A fresh folder often holds .git or .venv already."""
+    return path.name in _FILES or not path.name.startswith(".")
