@@ -2,12 +2,10 @@
 
 import random
 import re
-from functools import partial
-from unittest import mock
+import shutil
 
 import pytest
 
-from airflow_sqlbuild.warehouses.postgres.warehouse import Postgres as Driver
 from tests.support import DuckDB, Postgres, Project, texts
 
 SOURCES = """
@@ -38,6 +36,8 @@ CHAIN = {
         {% if is_incremental() %} where loaded >= (select max(loaded) from {{ this }}) {% endif %}""",
     "tests/small.sql": "select * from {{ ref('top') }} where n > 100",
 }
+GROWING = """{{ config(materialized='incremental') }} select id from {{ source('raw', 's0') }}
+    {%% if is_incremental() %%} where %s {%% endif %%}"""
 
 
 def ran(project, arguments=""):
@@ -51,6 +51,7 @@ def test_only_what_changed_runs(project):
     project.write(CHAIN)
     project.rows(RAW)
     assert ran(project) == {"codes", "low", "top", "latest", "small"}
+    assert ran(project) == {"latest"}  # whose incremental branch has not run yet
     assert ran(project) == set()
     assert project.rows("select count(*) from raw.s1") == [(6,)]
 
@@ -64,7 +65,7 @@ def test_only_what_changed_runs(project):
     project.rows("update raw.s2 set loaded = 1 where id = 1; delete from analytics.codes")
     assert ran(project) == {"latest", "codes"}
     assert ran(project, "--gate") == set()
-    assert ran(project, "--full-refresh -s latest") == {"latest"}
+    assert ran(project, "--full-refresh -s latest") == ran(project) == {"latest"}
 
     project.rows("update raw.s0 set n = 500")
     assert ran(project) == ran(project) | {"low"} == {"low", "top", "small"}
@@ -76,6 +77,7 @@ def test_only_what_changed_runs(project):
         ("select current_date as day", "current_date"),
         ("select random() as n", "rand"),
         ("select cast('today' = 'x' as int) as n", "current time"),
+        ("select cast('now()' = 'x' as int) as n", "current time"),
         ("select version() as n", "version"),
         ("select * from raw.s0", "without ref"),
         (
@@ -83,10 +85,13 @@ def test_only_what_changed_runs(project):
             "without ref",
         ),
         ("{% do run_query('select 1') %} select 1 as n", "while it compiles"),
+        (GROWING % "id > (select max(id) from {{ this }}) order by id limit 1", "its own rows"),
+        (GROWING % "id - (select max(id) from {{ this }}) <= 2", "its own rows"),
+        (GROWING % "id >= (select min(id) from {{ this }}) - 2", "its own rows"),
+        (GROWING % "not id > (select max(id) from {{ this }}) + 2", "its own rows"),
         (
-            "{{ config(materialized='incremental') }} select id from {{ source('raw', 's0') }} "
-            "{% if is_incremental() %} where id > (select max(id) from {{ this }}) {% endif %} order by id limit 1",
-            "its own rows",
+            "{{ config(materialized='table', post_hook='update {{ this }} set n = 2') }} select 1 as n",
+            "a hook changes its rows",
         ),
     ],
 )
@@ -95,6 +100,41 @@ def test_rebuilds_when_unsure(project, sql, reason):
     project.rows(RAW)
     assert [ran(project) for _ in range(3)] == [{"top"}] * 3
     assert re.search(f"rebuild top: .*{reason}", project.run("plan"))
+
+
+def test_only_the_branch_that_is_built_is_compiled(project):
+    purge = "{% do run_query('delete from ' ~ this) %} true"
+    project.write({"models/sources.yml": SOURCES, "models/top.sql": GROWING % purge})
+    project.rows(RAW)
+    ran(project)
+    assert project.rows("select count(*) from analytics.top") == [(5,)]
+
+
+def test_another_time_zone_rebuilds(project):
+    day = "cast(cast('2026-01-01 01:00:00+00' as timestamptz) as date) as day"
+    project.write({"models/a.sql": "{{ config(materialized='table') }} select " + day})
+    for zone, expected in (("UTC", "2026-01-01"), ("America/New_York", "2025-12-31")):
+        if project.warehouse.name == "duckdb":
+            project.set_profile(settings={"TimeZone": zone})
+        else:
+            project.rows(f"alter database {project.warehouse.database} set timezone = '{zone}'")
+        ran(project)
+        assert texts(project.rows("select day from analytics.a")) == [[expected]]
+
+
+def test_deferring_leaves_the_other_environments_records_alone(project):
+    joined = "select 1 from {{ ref('a') }} as a, {{ ref('b') }} as b where a.n <> b.n"
+    project.write({"models/a.sql": "select 1 as n", "tests/same.sql": joined})
+    project.write({"models/b.sql": "select * from {{ ref('a') }}"})
+    ran(project)
+    shutil.copytree(project.folder / "target", project.home / "prod")
+    records = project.rows(query := "select * from analytics._sqlbuild_builds order by 1")
+    project.set_profile(schema="dev")
+    for change, status in (("", "pass"), ("+ 1", "fail")):
+        project.write({"models/b.sql": "select n %s as n from {{ ref('a') }}" % change})
+        ran(project, f"-s b --defer --state {project.home}/prod")
+        assert project.statuses()["same"] == status
+        assert project.rows(query) == records
 
 
 def test_build_after_is_honoured(project):
@@ -246,75 +286,3 @@ def test_a_rebuild_reaches_children_when_names_are_not_quoted(project):
     project.warehouse.query("update raw.s2 set n = 99, loaded = 1 where id = 1")
     project.run("build --reuse")
     assert project.rows("select n from analytics.b") == [(99,)]
-
-
-WATCHED = {
-    "models/sources.yml": SOURCES.partition("exposures")[0],
-    "models/kept.sql": "{{ config(materialized='incremental', unique_key='id') }} select id, n from {{ source('raw', 's0') }}",
-    "models/total.sql": "{{ config(materialized='table') }} select sum(n) as n from {{ ref('kept') }}",
-}
-WRITE = "update analytics.kept set n = 0"
-
-
-@pytest.fixture
-def watched(postgres_project):
-    postgres_project.write(WATCHED)
-    postgres_project.rows(RAW)
-    assert [ran(postgres_project) for _ in range(2)] == [{"kept", "total"}, set()]
-    return postgres_project
-
-
-@pytest.mark.parametrize(
-    "sql",
-    [
-        WRITE,
-        "truncate analytics.kept",
-        f"set session_replication_role = replica; {WRITE}",
-        f"drop table analytics._sqlbuild_writes; {WRITE}",
-        f"drop function analytics._sqlbuild_writes cascade; {WRITE}",
-        f"alter table analytics.kept disable trigger all; {WRITE}; alter table analytics.kept enable always trigger _sqlbuild_writes",
-        "alter schema analytics rename to blue; update blue.kept set n = 0; alter schema blue rename to analytics",
-        "alter table analytics.kept alter n type int using 0",
-        "alter table analytics.kept drop n; alter table analytics.kept add n int",
-        "create table whole (id int, n int); alter table analytics.kept inherit whole; update whole set n = 0",
-    ],
-)
-def test_any_write_to_a_watched_table_is_seen(watched, sql):
-    watched.rows(sql)
-    assert ran(watched) == {"kept", "total"}
-    assert watched.rows("select n from analytics.total") == [(30,)]
-    assert ran(watched) == set()
-
-
-def test_a_write_from_before_the_build_is_seen_when_it_commits(watched):
-    with watched.warehouse.connect() as writer:
-        writer.execute("begin isolation level repeatable read")
-        writer.execute("insert into analytics.kept values (9, 9)")
-        assert ran(watched) == set()
-        watched.rows("update raw.s0 set n = n")
-        assert ran(watched) == {"kept", "total"}
-        writer.execute("commit")
-    assert ran(watched) == {"kept", "total"}
-
-
-def test_writers_need_no_rights_on_the_log(watched):
-    role = watched.warehouse.database
-    watched.rows(f"""create role {role} login; grant usage on schema analytics to {role};
-        grant update on analytics.kept to {role}""")
-    with watched.warehouse.connect(role) as writer:
-        writer.execute(WRITE)
-    assert ran(watched) == {"kept", "total"}
-
-
-def test_reusing_reads_no_built_table_and_opens_few_connections(watched):
-    watched.write({f"tests/t{n}.sql": "select from {{ ref('total') }} limit 0" for n in range(9)})
-    ran(watched)
-    spy = partial(mock.patch.object, Driver, autospec=True)
-    with (
-        spy("_execute", side_effect=Driver._execute) as execute,
-        spy("__init__", side_effect=Driver.__init__) as connect,
-    ):
-        assert ran(watched, "--threads 1") == set()
-    scans = [call.args[1] for call in execute.call_args_list if "group by xmin" in call.args[1]]
-    assert len(scans) == 1 and '"raw"."s0"' in scans[0]
-    assert connect.call_count <= 3

@@ -31,6 +31,8 @@ class Build:
             if indexes_first and not stage.is_view:
                 self.node.create_indexes(stage)
             _pass_gate(self.node, stage)
+            if self.node.on_staged:
+                self.node.on_staged()
 
         replace_relation(self.node, self.relation, self.existing, create_indexed)
         self.replaced = True
@@ -48,6 +50,7 @@ class Build:
 def lifecycle(node: Scope, kind: str) -> Iterator[Build]:
     """Wrap a build in its hooks, grants and docs, all in one transaction."""
     check_name_length(node, node.this.identifier)
+    node.may_commit_early = not (node.warehouse.in_transaction or node["pre_hooks"])
     node.run_hooks(node["pre_hooks"], inside_transaction=False)
     node.warehouse.begin()
     node.run_hooks(node["pre_hooks"], inside_transaction=True)
@@ -64,9 +67,8 @@ def lifecycle(node: Scope, kind: str) -> Iterator[Build]:
 
 
 def _pass_gate(node: Scope, new_data: Relation) -> None:
-    gate, node.gate = node.gate, None
-    if gate:
-        gate(new_data)
+    if node.gate and node.gate(new_data):
+        node.gate, node.warehouse.holds_commits = None, False
         for change in node.after_gate:
             change()
 

@@ -38,6 +38,7 @@ class Comparison:
         """Give each column a type that holds both its history and its new values, or fail."""
         for was, now in self.retyped:
             if may_retype and self.node.warehouse.survives(self.table, was, ddl_type(now)):
+                self.node.may_commit_early = False  # views on the old type may not survive
                 self._retype(was, ddl_type(now))
             elif not was.is_string() and not self._fits(was, now):
                 raise ProjectError(
@@ -131,9 +132,8 @@ def _alter(node: Scope, relation: Relation, changes: list[str]) -> str:
         node.warehouse.begin()
         table = node.load_cached_relation(relation) or relation
         node.warehouse.alter(table, lambda: node.execute(script), drop_policy(node))
-        # Readers would wait on this lock while a gate's tests run. The change loses no value, so
-        # it can be published first, unless a pre-hook's work would be published with it.
-        if node.gate and not node.config["pre-hook"]:
-            node.warehouse.commit()
-            node.warehouse.begin()
+        # Readers would wait on this lock while a gate's tests run, and an empty or wider column
+        # does them no harm.
+        if node.gate and node.may_commit_early:
+            node.warehouse.execute("commit; begin")
     return ""

@@ -77,9 +77,11 @@ def run_hooks(node: Scope, hooks: list[Any], inside_transaction: bool = True) ->
             continue
         if not inside_transaction:
             node.warehouse.commit()
+        node.is_in_hook = True
         sql = node.render(hook["sql"]).strip()
         if without_leading_comments(sql):
             node.statement(auto_begin=inside_transaction, caller=sql.strip)
+        node.is_in_hook = False
         if is_post:
             node.journal.record(step)
     return ""

@@ -33,11 +33,14 @@ def function(node: Scope) -> None:
 def materialized_view(node: Scope) -> None:
     with lifecycle(node, "materialized_view") as build:
         existing = build.existing
+        is_new = not existing or not existing.is_materialized_view or node.should_full_refresh()
         # A refresh happens in place, where a gate could not keep it from readers.
-        is_new = not existing or not existing.is_materialized_view
-        if is_new or node.gate or node.should_full_refresh():
+        if is_new or node.gate:
+            grants = [] if is_new else node.warehouse.grants(build.relation)
             create = node.get_create_materialized_view_as_sql
             build.replace(lambda stage: node.execute_main(create(stage, node.sql)))
+            for grant in grants:  # which a refresh would have kept
+                node.execute(grant)
         else:
             _update_indexes(node, build)
             node.execute_main(node.refresh_materialized_view(build.relation))

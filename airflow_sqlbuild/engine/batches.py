@@ -25,9 +25,8 @@ def run_batches(model: Scope, result: Result, build: Callable[[Scope, Result], N
             scope.journal = model.journal.part(start.isoformat())
             scope.values["post_hooks"] = []
         else:
+            # Under a gate the batches are one transaction, which the last one's tests decide.
             scope.gate = model.gate
-        # Under a gate the batches are one transaction, which the last one's tests decide.
-        model.warehouse.holds_commits = bool(model.gate) and not scope.gate
         one = Result(result.unique_id)
         try:
             build(scope, one)
@@ -45,7 +44,7 @@ def run_batches(model: Scope, result: Result, build: Callable[[Scope, Result], N
         result.status = "partial success"
         errors[0].calls.append(f"{len(errors)} of {len(starts)} batches failed.")
         raise errors[0]
-    result.message = f"{len(starts)} batches"
+    result.message = f"{len(starts)} batch{'' if len(starts) == 1 else 'es'}"
 
 
 def _batch_scope(model: Scope, start: datetime, end: datetime, is_first: bool) -> Scope:

@@ -5,7 +5,7 @@ against the uncommitted rows of the table itself, so a large table is never copi
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 
 from airflow_sqlbuild.builtins.lifecycle import replace_relation
 from airflow_sqlbuild.engine.compiling import compile_node, ensure_schema, explained, open_scope
@@ -19,7 +19,7 @@ from airflow_sqlbuild.templating.scope import Scope
 from airflow_sqlbuild.warehouses.base import Row
 from airflow_sqlbuild.warehouses.column import Column
 from airflow_sqlbuild.warehouses.relation import Relation
-from airflow_sqlbuild.warehouses.sqltext import literal
+from airflow_sqlbuild.warehouses.sqltext import literal, names_table, with_alias
 
 MAX_KEPT_FAILURES = 100_000
 _ROWS_PER_INSERT = 500
@@ -35,36 +35,49 @@ class Gate:
         # For each test that stores failures: a way to store those it saw, after the rollback.
         self._keepers: dict[str, Callable[[], None]] = {}
 
-    def __call__(self, new_data: Relation) -> None:
-        warehouse = self._session()
-        warehouse.holds_commits = True
+    def __call__(self, new_data: Relation) -> bool:
         self._results = passing_tests(self._tests, partial(self._scope, new_data))
         for key in self._tests:
-            self._results[key] = self._results.get(key) or self._test(new_data, key)
-            if self._results[key].error:
+            if not (result := self._results.get(key) or self._test(new_data, key)):
+                return False
+            self._results[key] = result
+            if result.error:
                 break  # the transaction can't go on
-        final = self._invocation.relation(self._invocation.node(self._node_id))
         for result in self._results.values():
-            result.compiled_code = (result.compiled_code or "").replace(str(new_data), str(final))
+            sql = result.compiled_code or ""
+            result.compiled_code = sql.replace(str(new_data), str(self._final))
         if failed := [key for key, result in self._results.items() if result.failed]:
             names = ", ".join(self._invocation.manifest.entries[key].name for key in failed)
+            kept = "the old view, over today's inputs" if new_data.is_view else "the last good data"
             raise ProjectError(
-                f"the new data was not published, as it fails {names}. Readers keep the last good "
-                "data. Fix the data or the test, and run it again."
+                f"the new data was not published, as it fails {names}. Readers keep {kept}. "
+                "Fix the data or the test, and run it again."
             )
-        warehouse.holds_commits = False
+        return True
+
+    @cached_property
+    def _final(self) -> Relation:
+        return self._invocation.relation(self._invocation.node(self._node_id))
 
     def _scope(self, new_data: Relation, key: str) -> Scope:
         scope = open_scope(self._invocation, self._invocation.node(key), self._session)
         scope.overrides.stages[self._node_id] = new_data
         return scope
 
-    def _test(self, new_data: Relation, key: str) -> Result:
+    def _test(self, new_data: Relation, key: str) -> Result | None:
+        """Return None if the test names the table itself, and so would miss a stage."""
         result = Result(key)
         try:
             scope = self._scope(new_data, key)
             with result.timed("execute"):
-                result.compiled_code = compile_node(scope)
+                sql = result.compiled_code = compile_node(scope)
+                if (name := str(self._final.name)) != new_data.name:
+                    if names_table(sql, str(self._final.schema), name):
+                        return None
+                    # The test may qualify its columns with the table's own name.
+                    alias = name if self._final.quote_policy.identifier else name.lower()
+                    sql = with_alias(sql, str(new_data), alias)
+                    scope.values.update(sql=sql, compiled_code=sql)
                 stores = scope.should_store_failures()
                 scope.overrides.macros["should_store_failures"] = False
                 # Ours, since a package's version may commit.

@@ -40,7 +40,7 @@ def run_node(
     session: Session,
     attempt: Attempt | None = None,
     journal: Journal | None = None,
-    gate: Callable[[Relation], None] | None = None,
+    gate: Callable[[Relation], bool] | None = None,
 ) -> Result:
     node = invocation.manifest.node(unique_id)
     if node.resource_type in IDLE:
@@ -114,7 +114,10 @@ def _build(scope: Scope, result: Result, attempt: Attempt | None) -> None:
         result.message = "An earlier try committed the data; this one finished what remained."
         with result.timed("execute"):
             finish(scope)
-    elif config["materialized"] == "incremental" and config["incremental_strategy"] == "microbatch":
+        return
+    # From before compiling, as a model's own Jinja and its pre-hooks may change its table.
+    scope.warehouse.holds_commits = bool(scope.gate)
+    if config["materialized"] == "incremental" and config["incremental_strategy"] == "microbatch":
         from airflow_sqlbuild.engine.batches import run_batches
 
         with result.timed("execute"):

@@ -64,7 +64,7 @@ def _scan(table: str, tests: list[tuple[Scope, str]]) -> dict[str, Result]:
     shared = Result("", "pass", failures=0)
     with shared.timed("execute"):
         counts = ",\n  ".join(count for _, count in tests)
-        log.info("%s", sql := f"select {counts}\nfrom {table}")
+        log.info("%s", sql := f"select {counts}\nfrom {table}", extra={"task_log_only": True})
         (offences,) = tests[0][0].execute(sql).rows
     return {
         scope.record.unique_id: replace(

@@ -23,7 +23,7 @@ from airflow_sqlbuild.templating.results import StatementResult
 from airflow_sqlbuild.warehouses.base import Bindings, Connect, Outcome, Warehouse
 from airflow_sqlbuild.warehouses.journal import Journal
 from airflow_sqlbuild.warehouses.relation import Relation
-from airflow_sqlbuild.warehouses.sqltext import ends_transaction
+from airflow_sqlbuild.warehouses.sqltext import ends_transaction, refuses_transaction
 
 
 @dataclass
@@ -62,13 +62,21 @@ class Scope:
         self.null_keys: set[str] = set()
         # Added to the names of a stage's constraints, where the old table still has those names.
         self.constraint_suffix = ""
-        # Called with where the new data is, before readers can see it. It raises to stop that.
-        self.gate: Callable[[Relation], None] | None = None
+        # Called with where the new data is, before readers can see it. It raises to stop that, and
+        # returns False to be asked again once the data stands, uncommitted, in its final place.
+        self.gate: Callable[[Relation], bool] | None = None
+        # Whether a gated node's transaction holds nothing yet that readers must not get.
+        self.may_commit_early = False
         # Changes that would hold readers up, put off until the gate has been passed.
         self.after_gate: list[Callable[[], object]] = []
+        # Called once a stage is filled, before the swap makes readers wait.
+        self.on_staged: Callable[[], object] | None = None
         # Called once the data is written, in its transaction.
         self.on_written: Callable[[], None] | None = None
         self.main_sql: str | None = None
+        self.is_in_hook = False
+        # What the hooks have run, through `run_query` too.
+        self.hook_sql: list[str] = []
         self.comment = ("", "")
         self.depth = 0
         self._provided: dict[str, Any] = {}
@@ -97,16 +105,24 @@ class Scope:
         """Run the project's SQL, with its query comment."""
         before, after = self.comment
         self.warehouse.project_statements += 1
-        if self.warehouse.holds_commits and ends_transaction(sql):
-            raise ProjectError(
-                "this SQL would commit before the gate's tests have passed. Remove its COMMIT, "
-                "or use tests='inline'."
-            )
+        if self.warehouse.holds_commits:
+            self._join_gated_transaction(sql)
+        if self.is_in_hook:
+            self.hook_sql.append(sql)
         if log.isEnabledFor(logging.DEBUG):
             log.debug("On %s: %s", self.record.unique_id, before + sql + after)
         if bindings is not None:
             before, after = before.replace("%", "%%"), after.replace("%", "%%")
         return self.warehouse.execute(before + sql + after, bindings)
+
+    def _join_gated_transaction(self, sql: str) -> None:
+        if ends_transaction(sql):
+            raise ProjectError(
+                "this SQL would commit before the gate's tests have passed. Remove its COMMIT, "
+                "or use tests='inline'."
+            )
+        if not refuses_transaction(sql):
+            self.warehouse.begin()
 
     def execute_main(self, sql: str) -> None:
         self.statement("main", caller=lambda: sql)

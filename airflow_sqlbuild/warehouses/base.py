@@ -109,8 +109,12 @@ class Warehouse(ABC):
             self._disconnect()
 
     def ensure_table(self, table: Relation, columns: str) -> None:
+        """Create one of our bookkeeping tables, if it is missing."""
         if not self.relations(table):
-            self.create_alone(f"create table if not exists {table} ({columns})")
+            self.create_alone(self._bookkeeping_table_sql(table, columns))
+
+    def _bookkeeping_table_sql(self, table: Relation, columns: str) -> str:
+        return f"create table if not exists {table} ({columns})"
 
     def cancel(self) -> None:
         """End the running statement and refuse any more. Safe to call from another thread."""
@@ -123,10 +127,14 @@ class Warehouse(ABC):
         yield
 
     def prepare_watching(self, beside: Relation) -> None:  # noqa: B027
-        """Outside a transaction, make whatever `watch` needs in this relation's schema."""
+        """Make whatever `watch` needs in this relation's schema."""
 
     def watch(self, table: Relation) -> None:  # noqa: B027
         """In the transaction that wrote a table, spare its later signatures a scan if possible."""
+
+    def grants(self, relation: Relation) -> list[str]:
+        """Return statements that give a relation's privileges again. For materialized views."""
+        raise NotImplementedError
 
     def read(self, relation: Relation) -> Any:
         """Return a relation as a Python model takes it. Needs `Dialect.runs_python`."""
@@ -188,6 +196,10 @@ class Warehouse(ABC):
     @abstractmethod
     def signature(self, table: Relation) -> str:
         """Return something that any insert, update or delete of a table's rows would change."""
+
+    @abstractmethod
+    def settings(self) -> list[Any]:
+        """Return the connection's settings that a query's result can depend on."""
 
     @abstractmethod
     def view_query(self, view: Relation) -> str: ...

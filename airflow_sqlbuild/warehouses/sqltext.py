@@ -1,7 +1,6 @@
 """Quoting, and the little that must be known about SQL text without parsing it."""
 
 import re
-from itertools import pairwise
 
 _COMMENT = r"--[^\n]*|/\*.*?(?:\*/|\Z)"
 _QUOTED = (
@@ -52,11 +51,37 @@ def without_final_semicolon(sql: str) -> str:
     return sql
 
 
+def _words(sql: str) -> str:
+    """Return the SQL's words and signs in lower case, one space apart, without its strings."""
+    tokens = (token[0] for token in _TOKEN.finditer(sql) if not token["comment"])
+    return " ".join([";", *(t.lower() for t in tokens if not t.endswith(("'", "$"))), ""])
+
+
 def ends_transaction(sql: str) -> bool:
-    words = [";", *(token[0].lower() for token in _TOKEN.finditer(sql) if not token["comment"])]
-    return any(
-        pair in ((";", "commit"), (";", "end"), (";", "rollback")) for pair in pairwise(words)
-    )
+    return bool(re.search(r"; (commit|end|rollback) ", _words(sql)))
+
+
+def refuses_transaction(sql: str) -> bool:
+    return bool(re.match(r"; (vacuum|checkpoint|(\w+ ){2,3}concurrently) ", _words(sql)))
+
+
+def names_table(sql: str, schema: str, table: str) -> bool:
+    return bool(re.search(rf" {_either_way(schema)} \. {_either_way(table)} ", _words(sql)))
+
+
+def writes_rows(sql: str, table: str) -> bool:
+    verb = r"(delete from|update|into|truncate( table)?)( only)?"
+    return bool(re.search(rf' {verb} (("[^"]*"|\w+) \. )*{_either_way(table)} ', _words(sql)))
+
+
+def _either_way(name: str) -> str:
+    return f"({re.escape(name.lower())}|{re.escape(quote(name.lower()))})"
+
+
+def with_alias(sql: str, table: str, alias: str) -> str:
+    """Alias each read of a table that the query doesn't alias itself."""
+    read = re.compile(rf"((\bfrom|\bjoin|,)\s*{re.escape(table)})(?!\.)", re.I)
+    return without_spare_aliases(read.sub(lambda m: f"{m[0]} {SPARE_ALIAS} {quote(alias)}", sql))
 
 
 def with_ctes(sql: str, ctes: dict[str, str]) -> str:

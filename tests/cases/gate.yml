@@ -80,3 +80,68 @@ custom-materialization-is-refused-by-name:
     tests/t.sql: "select * from {{ ref('a') }}"
   steps:
     - {fails: build --gate, says: ["'homemade'", can't be gated]}
+
+what-comes-before-the-tests-is-undone-with-the-data:
+  files:
+    macros/purge.sql: "{% macro purge() %}{% do run_query('delete from ' ~ this) if is_incremental() %}{% endmacro %}"
+    models/body.sql: "{{ config(materialized='incremental') }} {{ purge() }} select {{ var('id') }} as id"
+    models/hook.sql: "{{ config(materialized='incremental', pre_hook=[before_begin('checkpoint'), before_begin('{{ purge() }}')]) }} select {{ var('id') }} as id"
+    models/commits.sql: |
+      {{ config(materialized='incremental', pre_hook="{% if is_incremental() %} delete from {{ this }}; commit {% endif %}") }}
+      select {{ var('id') }} as id
+    models/p.yml: |
+      anchors: [&columns [{name: id, data_tests: [not_null]}]]
+      models: [{name: body, columns: *columns}, {name: hook, columns: *columns}, {name: commits, columns: *columns}]
+  steps:
+    - run: "build --gate --threads 1 --vars '{id: 1}'"
+    - {fails: "build --gate --threads 1 --vars '{id: \"null::int\"}'", says: [fails not_null_body_id, fails not_null_hook_id, would commit]}
+    - {query: "select * from analytics.body, analytics.hook, analytics.commits", rows: [[1, 1, 1]]}
+
+failed-gate-changes-no-type:
+  files:
+    models/a.sql: |
+      {{ config(materialized='incremental', on_schema_change='sync_all_columns') }}
+      select {{ "-1 as id, cast(2 as text) as n, 0 as added" if is_incremental() else "1 as id, 2 as n" }}
+    models/v.sql: "select n + 1 as n from {{ ref('a') }}"
+    tests/positive.sql: "select * from {{ ref('a') }} where id < 0"
+  steps:
+    - run: build --gate
+    - {fails: build --gate, says: [fails positive]}
+    - {query: select n from analytics.v, rows: [[3]]}
+
+a-wider-column-publishes-no-earlier-batch:
+  warehouses: [postgres]
+  files:
+    models/m.sql: |
+      {{ config(materialized='incremental', incremental_strategy='microbatch', event_time='day', batch_size='day', begin='2026-01-01') }}
+      {% set day = model.batch.event_time_start if model.batch %}
+      select {{ var('id') }} as id, cast('{{ day }}' as date) as day, cast('a' as varchar({{ day.day if day else 1 }})) as word
+    tests/positive.sql: "select * from {{ ref('m') }} where id < 0"
+  steps:
+    - run: "build --gate --vars '{id: 1}' --event-time-start 2026-01-01 --event-time-end 2026-01-02"
+    - fails: "build --gate --vars '{id: -1}' --event-time-start 2026-01-01 --event-time-end 2026-01-03"
+    - {query: select id from analytics.m, rows: [[1]]}
+
+a-test-may-spell-out-its-table:
+  files:
+    models/a.sql: &table "{{ config(materialized='table', unlogged=true) }} select {{ var('n') }} as n"
+    models/b.sql: *table
+    tests/qualified.sql: "select a.n from {{ ref('a') }} join {{ ref('a') }} as other on a.n = other.n where a.n < 0"
+    tests/named.sql: "-- depends_on: {{ ref('b') }}\nselect * from analytics.b where n < 0"
+  steps:
+    - run: "build --gate --vars '{n: 1}'"
+    - run: "build --gate --vars '{n: 2}'"
+    - fails: "build --gate --vars '{n: -1}'"
+    - statuses: {a: error, qualified: fail, b: error, named: fail}
+    - {query: "select * from analytics.a, analytics.b", rows: [[2, 2]]}
+
+a-materialized-view-keeps-its-grants:
+  warehouses: [postgres]
+  files:
+    models/a.sql: "{{ config(materialized='materialized_view') }} select 1 as n"
+    tests/positive.sql: "select * from {{ ref('a') }} where n < 0"
+  steps:
+    - run: build --gate
+    - sql: grant select on analytics.a to public
+    - run: build --gate
+    - {query: "select has_table_privilege('public', 'analytics.a', 'select')", rows: [[true]]}

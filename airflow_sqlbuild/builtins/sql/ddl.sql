@@ -4,7 +4,7 @@
 
 {% macro default__create_table_as(temporary, relation, sql) -%}
 {%- set name = relation.include(database=not temporary, schema=not temporary) if relation is mapping else relation -%}
-{%- set kind = 'temporary table' if temporary else 'unlogged table' if config.get('unlogged') else 'table' -%}
+{%- set kind = 'temporary table' if temporary else sqlbuild_table_kind() -%}
 {{ config.get('sql_header') or '' }}
 {% if (config.get('contract') or {}).enforced -%}
   {{ get_assert_columns_equivalent(sql) -}}
@@ -22,6 +22,8 @@ create {{ kind }} {{ name }} as (
 );
 {%- endif %}
 {%- endmacro %}
+
+{% macro default__sqlbuild_table_kind() %}table{% endmacro %}
 
 {% macro default__get_select_subquery(sql) -%}
 select {{ sqlbuild_column_names() }} from (

@@ -3,16 +3,18 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 
-from airflow_sqlbuild.engine.compiling import compile_node, ensure_schema
+from airflow_sqlbuild.engine.compiling import ensure_schema
 from airflow_sqlbuild.engine.results import Result
 from airflow_sqlbuild.engine.reuse.evidence import Evidence
+from airflow_sqlbuild.engine.reuse.ledger import Ledger, Record, parents_read
 from airflow_sqlbuild.engine.reuse.purity import Unsure
-from airflow_sqlbuild.engine.reuse.verdict import Ledger, Record, Verdict, parents_read
+from airflow_sqlbuild.engine.reuse.verdict import Verdict
 from airflow_sqlbuild.logs import log
-from airflow_sqlbuild.manifest.inputs import digest
 from airflow_sqlbuild.manifest.nodes import REFABLE
 from airflow_sqlbuild.templating.scope import Scope
+from airflow_sqlbuild.warehouses.sqltext import writes_rows
 
 _TABLES = ("table", "incremental", "seed", "snapshot")
 Work = Callable[[Scope, Result], None]
@@ -37,36 +39,32 @@ def build_unless_reusable(scope: Scope, result: Result, build: Work) -> None:
     is_table = scope.config["materialized"] in _TABLES
     if is_table:
         scope.warehouse.prepare_watching(scope.this)
-    has_hooks = scope.config["pre-hook"] or scope.config["post-hook"]
-    records: list[Record] = []
+    pre_hooks, post_hooks = scope.config["pre-hook"], scope.config["post-hook"]
+    inputs = cache(partial(_steady_inputs, verdict))
+    record: Record | None = None
 
     def on_written() -> None:
+        nonlocal record
         if is_table:
             scope.warehouse.watch(scope.this)
-        records.append(_record_of_build(verdict))
+        relation = Evidence(scope, fresh=True).of_itself(scope.this)
+        record = replace(verdict.now, relation=relation, inputs=inputs())
         # Until its post-hooks have run, the build is not one to reuse.
-        verdict.ledger.write(None if scope.config["post-hook"] else records[0])
+        verdict.ledger.write(None if post_hooks else _with_hooks(scope, record))
 
-    scope.on_written = on_written
+    scope.on_staged, scope.on_written = inputs, on_written
     try:
         build(scope, result)
     finally:
-        Evidence(scope).forget(None if has_hooks or verdict.doubt else scope.this)
-    if scope.config["post-hook"] or not records:
-        verdict.ledger.write(records[0] if records else None)
+        Evidence(scope).forget(None if pre_hooks or post_hooks or verdict.doubt else scope.this)
+    if post_hooks or not record:
+        verdict.ledger.write(record and _with_hooks(scope, record))
     return None
 
 
-def _record_of_build(verdict: Verdict) -> Record:
-    scope, fresh = verdict.scope, Evidence(verdict.scope, fresh=True)
-    record = replace(
-        verdict.now, relation=fresh.of_itself(scope.this), inputs=_steady_inputs(verdict)
-    )
-    if scope.config["materialized"] == "incremental" and not verdict.doubt:
-        # Note the SQL as the next run will compile it, now that the table exists.
-        again = Scope(scope.invocation, scope.record, scope.connect)
-        again.overrides.macros["should_full_refresh"] = False
-        record.sql = digest(compile_node(again))
+def _with_hooks(scope: Scope, record: Record) -> Record:
+    if any(writes_rows(sql, str(scope.this.name)) for sql in scope.hook_sql):
+        record.doubt = "a hook changes its rows, and may do so differently each time"
     return record
 
 

@@ -18,7 +18,7 @@ from airflow_sqlbuild.warehouses.relation import Relation
 TRUSTED_FIELD = "every_write_moves_loaded_at"
 Answer = TypeVar("Answer")
 Trusted = list[tuple[Relation, str]]
-_SEEN: WeakKeyDictionary[Invocation, dict[tuple[str, str], Any]] = WeakKeyDictionary()
+_SEEN: WeakKeyDictionary[Invocation, dict[str, dict[str, Any]]] = WeakKeyDictionary()
 
 
 def _trusted(scope: Scope, node: Node) -> Trusted:
@@ -35,6 +35,11 @@ def _trusted(scope: Scope, node: Node) -> Trusted:
     ]
 
 
+def _name(relation: Relation) -> str:
+    """The same however the project quotes or qualifies the relation."""
+    return str(relation.name).lower()
+
+
 class Evidence:
     """Each relation is examined once in an invocation, unless that goes on to write it."""
 
@@ -43,10 +48,10 @@ class Evidence:
         self._seen = {} if fresh else _SEEN.setdefault(scope.invocation, {})
 
     def forget(self, relation: Relation | None = None) -> None:
-        # By its name alone, however the project quotes or qualifies it.
-        for key in list(self._seen):
-            if not relation or key[0] == str(relation.name).lower():
-                self._seen.pop(key, None)
+        if relation:
+            self._seen.pop(_name(relation), None)
+        else:
+            self._seen.clear()
 
     def of_input(self, node: Node) -> str:
         return self._through_views(
@@ -99,9 +104,10 @@ class Evidence:
         )
 
     def _once(self, relation: Relation, question: str, look: Callable[[], Answer]) -> Answer:
-        key = str(relation.name).lower(), f"{question} {relation.render()}"
-        if (known := self._seen.get(key)) is None:
-            known = self._seen[key] = look()
+        # Taken before looking, so that an answer is lost if the relation is forgotten meanwhile.
+        answers = self._seen.setdefault(_name(relation), {})
+        if (known := answers.get(key := f"{question} {relation.render()}")) is None:
+            known = answers[key] = look()
         return cast(Answer, known)
 
     def _shape(self, relation: Relation) -> list[tuple[str, str]]:

@@ -1,79 +1,23 @@
 """Whether a node can be left alone, and why or why not."""
 
 import hashlib
-import json
-from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any
 
 from airflow_sqlbuild.engine.compiling import compile_node
 from airflow_sqlbuild.engine.reuse.evidence import Evidence
+from airflow_sqlbuild.engine.reuse.ledger import Ledger, Record, parents_read
 from airflow_sqlbuild.engine.reuse.purity import Unsure, reads_of
 from airflow_sqlbuild.errors import WarehouseError
 from airflow_sqlbuild.manifest.inputs import digest
-from airflow_sqlbuild.manifest.nodes import REFABLE, Node
 from airflow_sqlbuild.manifest.values import as_list
 from airflow_sqlbuild.templating.invocation import Invocation
 from airflow_sqlbuild.templating.scope import Scope
 from airflow_sqlbuild.version import __version__
 from airflow_sqlbuild.warehouses.relation import Relation
-from airflow_sqlbuild.warehouses.sqltext import literal
 
 _REUSABLE = ("view", "table", "incremental", "materialized_view", "seed", "snapshot", "test")
-
-
-@dataclass
-class Record:
-    """What a node was built from. Each part is a digest."""
-
-    sql: str = ""
-    config: str = ""
-    # By name. None if we couldn't tell, so that it never matches.
-    inputs: dict[str, str] | None = None
-    relation: str | None = None
-    # All that the analysis of its SQL rested on, if that raised no doubt.
-    analysed: str = ""
-    at: str = field(default_factory=lambda: datetime.now(UTC).isoformat())
-
-
-class Ledger:
-    """The table of records beside a node or, for a test, beside its first parent."""
-
-    def __init__(self, scope: Scope) -> None:
-        invocation, node = scope.invocation, scope.record
-        homes = [node] if node.resource_type in REFABLE else parents_read(scope, node)
-        home = next((invocation.relation(n) for n in homes if n.resource_type in REFABLE), None)
-        usual = Relation(
-            invocation.database, invocation.inputs.target.schema, None, None, invocation.quoting
-        )
-        self.table = (home or usual).replace_path(identifier="_sqlbuild_builds")
-        self._warehouse, self._key = scope.warehouse, literal(node.unique_id)
-        self._evidence = Evidence(scope)
-
-    def create(self) -> None:
-        self._warehouse.ensure_table(self.table, "node text, record text")
-
-    def read(self) -> Record | None:
-        if not self._evidence.find_once(self.table):
-            return None
-        rows = self._warehouse.query(f"select record from {self.table} where node = {self._key}")
-        return Record(**json.loads(rows[0][0])) if len(rows) == 1 else None
-
-    def write(self, record: Record | None) -> None:
-        sql = f"delete from {self.table} where node = {self._key}"
-        if record:
-            text = literal(json.dumps(asdict(record)))
-            sql += f"; insert into {self.table} values ({self._key}, {text})"
-        self._warehouse.execute(sql)
-
-
-def parents_read(scope: Scope, node: Node) -> list[Node]:
-    found: dict[str, Node] = {}
-    for parent in map(scope.invocation.node, node.parents):
-        read = parents_read(scope, parent) if parent.is_ephemeral else [parent]
-        found |= {each.unique_id: each for each in read}
-    return list(found.values())
 
 
 @lru_cache(maxsize=1)
@@ -81,7 +25,9 @@ def _macros_of(invocation: Invocation) -> tuple[str, bool]:
     """Return a digest of all the project's macros, and whether any of them steers a build."""
     macros = [pair for package in invocation.manifest.macros.values() for pair in package.items()]
     built_ins, strategies = invocation.namespace.packages["dbt"], ("get_incremental_", "snapshot_")
-    has_overrides = any(name in built_ins or name.startswith(strategies) for name, _ in macros)
+    # What the generate_*_name macros decide shows in the relation's name.
+    names = (name for name, _ in macros if not name.startswith("generate_"))
+    has_overrides = any(name in built_ins or name.startswith(strategies) for name in names)
     return digest([macro.source for _, macro in macros]), has_overrides
 
 
@@ -126,6 +72,7 @@ class Verdict:
             node.description,
             node.properties,
             str(scope.this),
+            scope.warehouse.settings(),
         ]
         # Hooks and overridden built-ins render later, and may use any macro or var.
         macros, has_overrides = _macros_of(invocation)
@@ -181,7 +128,9 @@ class Verdict:
         if last.sql != now.sql:
             return False, "its file changed" if self.sql is None else "its SQL changed"
         if last.config != now.config:
-            return False, "its config changed"
+            return False, "its config, or a setting such as the time zone, changed"
+        if last.doubt:
+            return False, last.doubt
         if not is_test and last.relation != Evidence(scope).of_itself(scope.this):
             return False, "its relation is no longer the one that was built"
         return self._decide_on_inputs(last)

@@ -23,6 +23,10 @@ _PROCESS_STATE = re.compile(
     r"(attach|detach|load|set|reset|pragma|create\s+(or\s+replace\s+)?(temp\w*\s+)?secret)\b", re.I
 )
 _IN_MEMORY = re.compile(r"attach\b[^']*'(:memory:[^']*)?'", re.I)
+_SETTINGS = (
+    *("TimeZone", "Calendar", "default_collation", "default_order", "default_null_order"),
+    *("integer_division", "ieee_floating_point_ops"),
+)
 # The file lock keeps other processes out, so only threads can race.
 _creating = threading.Lock()
 
@@ -147,6 +151,9 @@ class DuckDB(Warehouse):
         # As text, since DuckDB's hash of several columns lets changes to two of them cancel out.
         total = "sum(md5_number_lower(cast(_sqlbuild_row as varchar)))"
         return repr(self.query(f"select count(*), {total} from {table} as _sqlbuild_row"))
+
+    def settings(self) -> list[Any]:
+        return self.query(f"select {', '.join(f'current_setting({n!r})' for n in _SETTINGS)}")
 
     def view_query(self, view: Relation) -> str:
         found = "select sql from duckdb_views() where [database_name, schema_name, view_name] = ?"

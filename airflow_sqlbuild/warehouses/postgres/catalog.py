@@ -166,3 +166,22 @@ REFERRERS = """
     where p.polrelid <> %(oid)s and p.oid in (
         select objid from pg_depend where classid = 'pg_policy'::regclass
             and refclassid = 'pg_class'::regclass and refobjid = any(%(oids)s::oid[]))"""
+
+
+def bookkeeping_table_sql(table: Relation, columns: str) -> str:
+    """Open it to whoever can build in its schema, and fit it for a publication of all tables."""
+    name = literal(str(table))
+    body = f"""declare builder text; begin
+        create table {table} ({columns});
+        alter table {table} replica identity full;
+        for builder in
+            select {_ROLE.format("g.grantee")}
+            from pg_class c join pg_namespace n on n.oid = c.relnamespace,
+                aclexplode(coalesce(n.nspacl, acldefault('n', n.nspowner))) g
+            where c.oid = to_regclass({name}) and g.privilege_type = 'CREATE'
+        loop
+            execute format('grant select, insert, update, delete on %s to %s', {name}, builder);
+        end loop;
+    exception when duplicate_table then null;
+    end"""
+    return f"do {literal(body)}"

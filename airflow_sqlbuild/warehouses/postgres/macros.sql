@@ -2,6 +2,8 @@
 
 {% macro postgres__current_timestamp() %}now(){% endmacro %}
 
+{% macro postgres__sqlbuild_table_kind() %}{{ 'unlogged ' if config.get('unlogged') }}table{% endmacro %}
+
 {% macro postgres__any_value(expression) %}min({{ expression }}){% endmacro %}
 
 {% macro postgres__dateadd(datepart, interval, from_date_or_timestamp) -%}

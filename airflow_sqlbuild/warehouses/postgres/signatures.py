@@ -27,13 +27,17 @@ _FUNCTION = f"""
         return null;
     end $$"""
 
-# A crash empties an unlogged table, and a write through a parent or a child fires no trigger here.
-_WATCHABLE = """c.relkind = 'r' and c.relpersistence = 'p'
+# A crash empties an unlogged table, a policy changes what we see without a write, and a write
+# through a parent or a child fires no trigger here.
+_WATCHABLE = """c.relkind = 'r' and c.relpersistence = 'p' and not row_security_active(c.oid)
     and not exists (select from pg_inherits where c.oid in (inhrelid, inhparent))"""
 
-# `xmin` moves if the trigger was disabled for a while. `relnatts` counts dropped columns too.
+# `xmin` moves if the trigger was disabled for a while. `relnatts` counts dropped columns too, and
+# renaming an enum's label changes values without a write.
 _STATE = f"""
-    select c.relkind, c.oid, c.relnatts, {_WATCHABLE}, t.oid is not null, (
+    select c.oid, {_WATCHABLE}, t.oid is not null, c.relnatts, array(
+        select e.enumlabel::text from pg_attribute a join pg_enum e on e.enumtypid = a.atttypid
+        where a.attrelid = c.oid order by a.attnum, e.oid), (
         select array[w.oid::regclass::text, w.oid::text, t.xmin::text, c.relfilenode::text]
         from pg_class w join pg_proc f on f.proowner = w.relowner
         where w.relnamespace = c.relnamespace and w.relname = '{_NAME}' and f.oid = t.tgfoid
@@ -41,15 +45,20 @@ _STATE = f"""
     from pg_class c left join pg_trigger t on t.tgrelid = c.oid and t.tgname = '{_NAME}'
     where c.oid = %s::regclass"""
 
+_HAS_FOREIGN_ROWS = """
+    with recursive family as (
+        select %s::oid as oid union select inhrelid from pg_inherits, family where inhparent = oid)
+    select 1 from family join pg_foreign_table on ftrelid = family.oid"""
+
 
 def signature(warehouse: Warehouse, table: Relation) -> str:
-    kind, oid, width, is_watchable, _, watcher = warehouse.query(_STATE, [str(table)])[0]
-    identity = [oid, width]
+    oid, is_watchable, _, *shape, watcher = warehouse.query(_STATE, [str(table)])[0]
+    identity = [oid, *shape]
     if is_watchable and watcher:
         writes, *versions = watcher
         identity += versions
         sql = f"select count(*), sum(writer) from {writes} where relation = {oid}"
-    elif kind == "f":
+    elif not is_watchable and warehouse.query(_HAS_FOREIGN_ROWS, [oid]):
         sql = f"select count(*), sum(hashtextextended(whole::text, 0)) from {table} as whole"
     else:
         # Each row carries the id of the transaction that wrote it, which is quicker to add up than
@@ -61,22 +70,24 @@ def signature(warehouse: Warehouse, table: Relation) -> str:
 
 def prepare_watching(warehouse: Warehouse, beside: Relation) -> None:
     shared = beside.replace_path(identifier=_NAME)
+    name = literal(str(shared))
+    if all(warehouse.query(f"select to_regclass({name}), to_regproc({name})")[0]):
+        return
     body = f"""begin
-        if to_regclass({literal(str(shared))}) is null then
-            create table {shared} (
-                relation oid, writer bigint, name text, primary key (relation, writer));
-        end if;
-        if to_regproc({literal(str(shared))}) is null then
+        create table if not exists {shared} (
+            relation oid, writer bigint, name text, primary key (relation, writer));
+        begin
             create function {shared}() {_FUNCTION};
             revoke all on function {shared}() from public;
-        end if;
+        exception when duplicate_function then null;
+        end;
     exception when insufficient_privilege or feature_not_supported then null;
     end"""
     warehouse.create_alone(f"do {literal(body)}")
 
 
 def watch(warehouse: Warehouse, table: Relation) -> None:
-    _, oid, _, is_watchable, has_trigger, _ = warehouse.query(_STATE, [str(table)])[0]
+    oid, is_watchable, has_trigger, *_ = warehouse.query(_STATE, [str(table)])[0]
     if not is_watchable:
         return
     shared, name = table.replace_path(identifier=_NAME), literal(str(table.name))

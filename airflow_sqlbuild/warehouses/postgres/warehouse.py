@@ -100,6 +100,9 @@ class Postgres(Warehouse):
         # Two statements, so that the second sees what the lock's last holder committed.
         self.execute(f"select pg_advisory_xact_lock({_lock_key(sql)}); {sql}")
 
+    def _bookkeeping_table_sql(self, table: Relation, columns: str) -> str:
+        return catalog.bookkeeping_table_sql(table, columns)
+
     def relations(self, wanted: Relation) -> list[Relation]:
         if wanted.database and wanted.database.strip('"').lower() != self.database.lower():
             raise ProjectError(
@@ -145,6 +148,14 @@ class Postgres(Warehouse):
     def watch(self, table: Relation) -> None:
         signatures.watch(self, table)
 
+    def settings(self) -> list[Any]:
+        status = self._connection.info.parameter_status
+        return [status(name) for name in ("TimeZone", "DateStyle", "IntervalStyle")]
+
+    def grants(self, relation: Relation) -> list[str]:
+        ((oid,),) = self.query("select %s::regclass::oid", [str(relation)])
+        return [statement for _, statement in self.query(catalog.GRANTS, {"oid": oid})]
+
     def view_query(self, view: Relation) -> str:
         return str(self.query("select pg_get_viewdef(%s::regclass)", [str(view)])[0][0])
 
@@ -177,6 +188,8 @@ def _translated(error: psycopg.Error, sql: str) -> WarehouseError:
     lost = not code and isinstance(error, psycopg.OperationalError | psycopg.InterfaceError)
     if lost or code.startswith(_TRANSIENT_STATES) or "tuple concurrently" in message:
         return TransientError(message, code)
+    if code == "42501" and (ours := re.search(r"\b_sqlbuild_(commits|runs|builds)\b", message)):
+        message += f" Have its owner grant select, insert and delete on {ours[0]} to this role."
     sql_line = None
     if found.statement_position and sql:
         sql_line = sql.split("\n")[sql.count("\n", 0, int(found.statement_position) - 1)]
