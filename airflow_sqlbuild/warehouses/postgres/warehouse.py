@@ -18,7 +18,7 @@ from airflow_sqlbuild.warehouses.column import Column
 from airflow_sqlbuild.warehouses.postgres import PostgresColumn, catalog, signatures
 from airflow_sqlbuild.warehouses.postgres.swap import Swap, attempt
 from airflow_sqlbuild.warehouses.relation import Relation
-from airflow_sqlbuild.warehouses.sqltext import quote
+from airflow_sqlbuild.warehouses.sqltext import literal, quote
 
 # Connection, rollback, resource, lock, shutdown and I/O errors.
 _TRANSIENT_STATES = ("08", "25P03", "40", "53", "55006", "55P03", "57", "58")
@@ -157,7 +157,9 @@ class Postgres(Warehouse):
         return [statement for _, statement in self.query(catalog.GRANTS, {"oid": oid})]
 
     def view_query(self, view: Relation) -> str:
-        return str(self.query("select pg_get_viewdef(%s::regclass)", [str(view)])[0][0])
+        # The first statement's locks keep another run from swapping what the second looks at.
+        definition = f"select pg_get_viewdef({literal(str(view))}::regclass)"
+        return str(self.query(f"select from {view} where false; {definition}")[0][0])
 
     def publish(self, stage: Relation, existing: Relation, policy: DropPolicy) -> None:
         self._carried_policies = Swap(self, existing, policy).replace_with(stage)
