@@ -39,6 +39,7 @@ class WarehouseError(SqlBuildError):
         super().__init__(message)
         self.code = code
         self.sql_line = sql_line
+        self.remedy = "Correct the SQL or the data that it reads."
 
 
 class TransientError(WarehouseError):

@@ -85,7 +85,7 @@ def explained(error: Exception, node: Node) -> SqlBuildError:
         return found  # it already says where
     sql_line = found.sql_line if isinstance(found, WarehouseError) else None
     if isinstance(found, WarehouseError) and not isinstance(found, TransientError):
-        found.message = f"{found.message.rstrip('.')}. Correct the SQL or the data that it reads."
+        found.message = f"{found.message.rstrip('.')}. {found.remedy}"
         found.calls[:0] = [f"in: {sql_line.strip()[:300]}"] if sql_line else []
     line = node.line if node.resource_type != "seed" else None
     if sql_line:

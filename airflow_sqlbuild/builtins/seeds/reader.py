@@ -82,8 +82,9 @@ class SeedFile:
             return [""] * width
         if len(cells) < width or _filled(cells[width:]):
             raise ProjectError(
-                f"this row has {len(cells)} values, but the header on line {self._header.line} has "
-                f"{width}. Put quotes around any value that holds {self.delimiter!r}.",
+                f"this row has {len(cells)} value{'s' * (len(cells) > 1)}, but the header on line "
+                f"{self._header.line} has {width}. "
+                f"Put quotes around any value that holds {self.delimiter!r}.",
                 self.shown,
                 line,
             )

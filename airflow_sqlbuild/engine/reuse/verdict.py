@@ -124,7 +124,7 @@ class Verdict:
         if not is_test and scope.should_full_refresh():
             return False, "this is a full refresh"
         if last is None:
-            return False, "it has no last success on record, or a test has failed since"
+            return False, "reuse has no success of it on record, or a test has failed since"
         if last.sql != now.sql:
             return False, "its file changed" if self.sql is None else "its SQL changed"
         if last.config != now.config:

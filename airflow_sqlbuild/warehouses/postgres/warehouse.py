@@ -190,9 +190,12 @@ def _translated(error: psycopg.Error, sql: str) -> WarehouseError:
     lost = not code and isinstance(error, psycopg.OperationalError | psycopg.InterfaceError)
     if lost or code.startswith(_TRANSIENT_STATES) or "tuple concurrently" in message:
         return TransientError(message, code)
-    if code == "42501" and (ours := re.search(r"\b_sqlbuild_(commits|runs|builds)\b", message)):
-        message += f" Have its owner grant select, insert and delete on {ours[0]} to this role."
     sql_line = None
     if found.statement_position and sql:
         sql_line = sql.split("\n")[sql.count("\n", 0, int(found.statement_position) - 1)]
-    return WarehouseError(message, code, sql_line)
+    refusal = WarehouseError(message, code, sql_line)
+    if code == "42501":
+        ours = re.search(r"\b_sqlbuild_(commits|runs|builds)\b", message)
+        wanted = f"select, insert and delete on {ours[0]}" if ours else "that privilege"
+        refusal.remedy = f"Have its owner grant {wanted} to this role."
+    return refusal
