@@ -17,5 +17,6 @@ log.addFilter(_mask_secrets)
 
 
 def thread_id() -> str:
-    """Spelt as Thread-0, where Python's pools say Thread_0."""
-    return threading.current_thread().name.replace("_", "-")
+    """Spelt as packages that store it know it: Thread-1 (worker), for a pool's Thread_0."""
+    name, _, number = threading.current_thread().name.partition("_")
+    return f"{name}-{int(number) + 1} (worker)" if number.isdigit() else name

@@ -5,6 +5,12 @@ import os
 from collections.abc import Iterable
 
 SECRET_PREFIX = "DBT_ENV_SECRET_"
+_hidden: set[str] = set()
+
+
+def hide(values: Iterable[str]) -> None:
+    """Treat these as secrets from now on."""
+    _hidden.update(values)
 
 
 def environment_secrets() -> list[str]:
@@ -13,8 +19,10 @@ def environment_secrets() -> list[str]:
 
 
 def scrub(text: str, also: Iterable[str | None] = ()) -> str:
-    """Mask `DBT_ENV_SECRET_*` values and those in `also`, plain or as JSON spells them."""
-    for secret in sorted([*environment_secrets(), *filter(None, also)], key=len, reverse=True):
+    """Mask `DBT_ENV_SECRET_*` values, hidden ones and `also`, plain or as JSON spells them."""
+    for secret in sorted(
+        {*environment_secrets(), *_hidden, *filter(None, also)}, key=len, reverse=True
+    ):
         for spelling in (secret, json.dumps(secret)[1:-1]):
             text = text.replace(spelling, "*****")
     return text

@@ -51,10 +51,12 @@ def test_variables_have_dbts_spellings(duckdb_project):
     assert project.run("ls --output name", {"DBT_EXCLUDE_RESOURCE_TYPES": "seed"}).split() == ["a"]
 
 
-def test_json_logs_are_refused(duckdb_project):
-    assert duckdb_project.call("parse --log-format text")[0] == 0
-    code, output = duckdb_project.call("parse --log-format json")
-    assert code == 2 and "always text" in output
+def test_json_logs_and_custom_metadata(duckdb_project):
+    duckdb_project.write({"models/a.sql": "select missing"})
+    output = duckdb_project.fails("run --log-format json", {"DBT_ENV_CUSTOM_ENV_job": "7"})
+    lines = [json.loads(line)["info"] for line in output.splitlines()]
+    assert ["missing" in line["msg"] for line in lines if line["level"] == "error"] == [True]
+    assert duckdb_project.artifact("run_results.json")["metadata"]["env"] == {"job": "7"}
 
 
 def test_compile_opens_no_warehouse_unless_the_project_asks(postgres_project):

@@ -104,7 +104,7 @@ def test_delimiter_config_wins(tmp_path):
     [
         ("", "s.csv:1: the file is empty"),
         ("\n,\n", "s.csv:1: the file is empty"),
-        ("a,b\n1,2\n3\n", "s.csv:3: this row has 1 values"),
+        ("a,b\n1,2\n3\n", "s.csv:3: this row has 1 value,"),
         ("a,b\nx,y,z\np,q,r\n", "s.csv:2: this row has 3 values"),
         ('a,b\n"x\ny",2\n3,"open\n4,5\n', "s.csv:4: a quote opens here"),
         ("Who,,What,\na,b,c,d\n1,2,3,4\n", "s.csv:1: 2 columns have no name"),

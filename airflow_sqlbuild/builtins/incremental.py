@@ -9,7 +9,7 @@ from airflow_sqlbuild.errors import ProjectError
 from airflow_sqlbuild.templating.scope import Scope
 from airflow_sqlbuild.warehouses.relation import Relation
 
-_KEYED_STRATEGIES = (None, "default", "delete+insert", "merge", "microbatch")
+KEYED_STRATEGIES = (None, "default", "delete+insert", "merge", "microbatch")
 
 
 @materialization("incremental")
@@ -33,7 +33,7 @@ def _write(node: Scope, batch: Relation, table: Relation) -> None:
     on_change = node.incremental_validate_on_schema_change(config["on_schema_change"], "ignore")
     columns = node.process_schema_changes(on_change, batch, table)
     parts = keys.key_parts(config["unique_key"])
-    if parts and strategy in _KEYED_STRATEGIES:
+    if parts and strategy in KEYED_STRATEGIES:
         keys.note_null_keys(node, batch, table, parts)
     if parts and strategy == "merge":
         keys.refuse_bad_keys(node, batch, parts, nulls_too=False)

@@ -1,14 +1,16 @@
 """What the command line prints."""
 
+import json
 import logging
 import sys
 from collections import Counter
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import Any
 
 import click
 
-from airflow_sqlbuild.engine.results import Result
+from airflow_sqlbuild.engine.results import Result, timestamp
 from airflow_sqlbuild.logs import log
 from airflow_sqlbuild.manifest.nodes import Entry
 
@@ -20,13 +22,20 @@ _SLOWEST = 3
 
 
 class _Printer(logging.Handler):
-    def __init__(self, level: int) -> None:
+    def __init__(self, level: int, as_json: bool) -> None:
         super().__init__()
-        self.least = level
+        self.least, self.as_json = level, as_json
 
     def emit(self, record: logging.LogRecord) -> None:
         is_wanted = record.levelno >= self.least and not hasattr(record, "task_log_only")
-        if is_wanted or hasattr(record, "always"):
+        if not is_wanted and not hasattr(record, "always"):
+            return
+        if self.as_json:
+            level = next(name for name, least in _LEVELS.items() if record.levelno <= least)
+            info = {"ts": timestamp(datetime.now(UTC)), "level": level}
+            info["msg"] = click.unstyle(self.format(record)).strip()
+            click.echo(json.dumps({"data": {}, "info": info}), sys.stdout)
+        else:
             label = "Warning: " if record.levelno == logging.WARNING else ""
             click.echo(label + self.format(record), sys.stdout)
 
@@ -34,7 +43,7 @@ class _Printer(logging.Handler):
 def start_logging(options: Mapping[str, Any]) -> None:
     usual = "debug" if options["debug"] else "error" if options["quiet"] else "info"
     level = options["log_level"] or usual
-    log.handlers = [_Printer(_LEVELS[level])]
+    log.handlers = [_Printer(_LEVELS[level], options["log_format"] == "json")]
     log.setLevel(min(_LEVELS[level], logging.INFO))
     log.propagate = False
 
@@ -47,7 +56,10 @@ def answer(text: str) -> None:
 def is_watched() -> bool:
     """Whether progress lines are printed, and to a terminal."""
     (printer,) = log.handlers
-    return sys.stdout.isatty() and isinstance(printer, _Printer) and printer.least == logging.INFO
+    is_usual = (
+        isinstance(printer, _Printer) and printer.least == logging.INFO and not printer.as_json
+    )
+    return is_usual and sys.stdout.isatty()
 
 
 def counted(count: int, noun: str) -> str:

@@ -51,14 +51,7 @@ def _warning_rules(context: click.Context, parameter: click.Parameter, text: str
     return rules
 
 
-def _log_format(context: click.Context, parameter: click.Parameter, name: str | None) -> None:
-    if name and name.lower() not in ("text", "debug", "default"):
-        raise click.BadParameter(
-            f"{name} is not supported, as the output is always text. Leave out the flag and "
-            "DBT_LOG_FORMAT, and read target/run_results.json."
-        )
-
-
+_LOG_FORMATS = click.Choice(["text", "json", "debug", "default"], case_sensitive=False)
 NO_MATCH, NOTHING_TO_DO = "NoNodesForSelectionCriteria", "NothingToDo"
 _WARNING_KEYS = {
     **dict.fromkeys(["error", "include"], "error"),
@@ -97,7 +90,9 @@ COMMON: Options = [
     _switch("--fail-fast", "-x", help="Stop at the first failure."),
     _switch("--write-json", default=True, help="Write manifest.json and run_results.json."),
     _switch("--partial-parse", default=True, help="Use the parse cache."),
-    _option("--log-format", callback=_log_format, hidden=True),
+    _option(
+        "--log-format", type=_LOG_FORMATS, help="`json` prints each message as a line of JSON."
+    ),
     *(_switch(f"--{name}") for name in _IGNORED_SWITCHES),
     *(_option(f"--{name}", hidden=True) for name in _IGNORED_VALUES),
 ]

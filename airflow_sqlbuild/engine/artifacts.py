@@ -11,6 +11,7 @@ from airflow_sqlbuild.engine.load import collector_paused
 from airflow_sqlbuild.engine.results import Result, timestamp
 from airflow_sqlbuild.manifest.shapes import SECTIONS
 from airflow_sqlbuild.secrets import scrub
+from airflow_sqlbuild.templating.context import custom_environment
 from airflow_sqlbuild.templating.invocation import Invocation
 from airflow_sqlbuild.version import DBT_VERSION
 
@@ -150,7 +151,7 @@ class Artifacts:
             "generated_at": timestamp(datetime.now(UTC)),
             "invocation_id": self._invocation.id,
             "invocation_started_at": timestamp(self._invocation.started_at),
-            "env": {},
+            "env": custom_environment(self._invocation),
         }
 
     def _write_json(self, name: str, **content: Any) -> None:

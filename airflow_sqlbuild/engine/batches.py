@@ -16,7 +16,13 @@ _ID_FORMATS = {"hour": "%Y%m%dT%H", "day": "%Y%m%d", "month": "%Y%m", "year": "%
 
 def run_batches(model: Scope, result: Result, build: Callable[[Scope, Result], None]) -> None:
     size, done = model.config["batch_size"], model.journal.parts()
-    starts = [start for start in _batch_starts(model, done) if start.isoformat() not in done]
+    interval = _interval(model.invocation)
+    # The windows whose lookback has been done, so that clearing one of them redoes it alone.
+    caught_up = model.journal.lasting(f"caught up {model.record.unique_id}")
+    window = _floor(interval.start, size).isoformat()
+    is_repeat = interval.is_rerun and caught_up.has(window) and model.is_incremental()
+    catches_up = not (interval.is_exact or is_repeat)
+    starts = [s for s in _batch_starts(model, interval, catches_up) if s.isoformat() not in done]
     is_first = not done
     errors: list[SqlBuildError] = []
     for start in starts:
@@ -44,6 +50,8 @@ def run_batches(model: Scope, result: Result, build: Callable[[Scope, Result], N
         result.status = "partial success"
         errors[0].calls.append(f"{len(errors)} of {len(starts)} batches failed.")
         raise errors[0]
+    if catches_up:
+        caught_up.record(window)
     result.message = f"{len(starts)} batch{'' if len(starts) == 1 else 'es'}"
 
 
@@ -58,18 +66,14 @@ def _batch_scope(model: Scope, start: datetime, end: datetime, is_first: bool) -
     return scope
 
 
-def _batch_starts(model: Scope, done: set[str]) -> list[datetime]:
-    config, size = model.config, model.config["batch_size"]
-    interval = _interval(model.invocation)
+def _batch_starts(model: Scope, interval: Interval, catches_up: bool) -> list[datetime]:
+    config, size, done = model.config, model.config["batch_size"], model.journal.parts()
     start, end = _floor(interval.start, size), _floor(interval.end, size)
     if end < interval.end or interval.start == interval.end:
         end = _shifted(end, size, 1)
     is_rebuild = model.should_full_refresh() and model.invocation.interval
     if is_rebuild:  # the table is replaced, so later days than this run's must come back too
         end = max(end, _shifted(_floor(model.invocation.started_at, size), size, 1))
-    if not interval.is_exact:
-        model.journal.record("catches up")  # still owed if this try fails and is then cleared
-    catches_up = not interval.is_exact or model.journal.has("catches up")
     if done:  # an earlier try may have made the table, but its windows are still the ones to fill
         start = _moment(min(done))
     elif is_rebuild or (catches_up and not model.is_incremental()):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from airflow_sqlbuild.builtins.incremental import KEYED_STRATEGIES
 from airflow_sqlbuild.builtins.lifecycle import finish
 from airflow_sqlbuild.engine.compiling import compile_node, ensure_schema, explained, open_scope
 from airflow_sqlbuild.engine.results import Result, no_op
@@ -50,6 +51,7 @@ def run_node(
         scope.journal, scope.gate = journal or scope.journal, gate
         if node.resource_type in BUILDABLE:
             _build(scope, result, attempt)
+            scope.journal.may_start_over = _is_idempotent(scope)
         else:
             _checker(node.resource_type)(scope, result)
     return result
@@ -95,13 +97,25 @@ def _take_turn(scope: Scope) -> None:
     scope.warehouse.lock(f"{scope.this.schema}.{scope.this.identifier}".lower())
 
 
+def _is_ours(scope: Scope) -> bool:
+    found = scope.invocation.namespace.materialization(scope.config["materialized"])
+    return found.package_name == "dbt"
+
+
+def _is_idempotent(scope: Scope) -> bool:
+    config = scope.config
+    if config["materialized"] != "incremental" or not _is_ours(scope):
+        return _is_ours(scope)
+    strategy = config["incremental_strategy"]
+    is_keyed = config["unique_key"] and strategy in KEYED_STRATEGIES
+    return bool(is_keyed or strategy == "microbatch" or scope.should_full_refresh())
+
+
 def _build(scope: Scope, result: Result, attempt: Attempt | None) -> None:
     config = scope.config
     # Before compiling: `is_incremental()` and any look at the table must see the last run's work.
     _take_turn(scope)
-    is_ours = (
-        scope.invocation.namespace.materialization(config["materialized"]).package_name == "dbt"
-    )
+    is_ours = _is_ours(scope)
     if scope.gate and (not is_ours or config["materialized"] == "external"):
         raise ProjectError(
             f"the materialization {config['materialized']!r} publishes in its own way, so it can't "

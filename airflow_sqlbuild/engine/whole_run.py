@@ -73,17 +73,24 @@ class WholeRun:
         with closing(Session(self._connect)) as session:
             session()  # a warehouse that can't be reached is one error, not one for each node
             hooks.create_schemas(self._invocation, session)
-        went_well = self._hooks("on-run-start", [])
-        return went_well or not self._invocation.root.flags.get("skip_nodes_if_on_run_start_fails")
+        failed = [result for result in self._hooks("on-run-start", []) if result.failed]
+        for result in failed:
+            # As in dbt, a hook whose Jinja raises ends the run. That is how projects guard one.
+            if result.compiled_code is None and result.error:
+                raise result.error
+        flag, invocation = "skip_nodes_if_on_run_start_fails", self._invocation
+        return not (
+            failed and (invocation.root.flags.get(flag) or invocation.flags.get(flag.upper()))
+        )
 
-    def _hooks(self, when: str, results: list[Result]) -> bool:
+    def _hooks(self, when: str, results: list[Result]) -> list[Result]:
         with closing(Session(self._connect)) as session:
             outcomes = session.interruptibly(
                 lambda: hooks.run_project_hooks(self._invocation, when, session, results)
             )
         for outcome in outcomes:
             self._report(outcome)
-        return not any(outcome.failed for outcome in outcomes)
+        return outcomes
 
 
 def _skip(unique_id: str, session: Session) -> Result:

@@ -60,8 +60,10 @@ class Interval:
 
     start: datetime
     end: datetime
-    # A backfill or a rerun: just this time, with no lookback and no catching up from `begin`.
+    # A backfill: just this time, with no lookback and no catching up from `begin`.
     is_exact: bool = False
+    # A cleared run, which is exact if an earlier run of this time has caught up.
+    is_rerun: bool = False
 
 
 @dataclass

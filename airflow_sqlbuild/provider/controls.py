@@ -8,11 +8,12 @@ from airflow.sdk import DAG, Param
 
 from airflow_sqlbuild.engine.plan import selected_nodes
 from airflow_sqlbuild.errors import ProjectError
+from airflow_sqlbuild.logs import log
 from airflow_sqlbuild.manifest.manifest import Manifest
 from airflow_sqlbuild.manifest.methods import RESOURCE_TYPES
 from airflow_sqlbuild.manifest.selection import Selection
 from airflow_sqlbuild.manifest.values import as_list
-from airflow_sqlbuild.provider.project import BoundProject
+from airflow_sqlbuild.provider.project import BoundProject, projects_of
 
 _TRUTH = dict.fromkeys(("true", "1", "yes"), True) | dict.fromkeys(
     ("false", "0", "no", "none", ""), False
@@ -49,38 +50,46 @@ class Controls:
     vars: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of_run(cls, project: BoundProject, conf: Mapping[str, Any]) -> "Controls":
+    def of_run(cls, project: BoundProject, dag: DAG, conf: Mapping[str, Any]) -> "Controls":
         controls, exposed = cls(), project.exposed_vars
+        # One conf serves all of the DAG's groups.
+        ours = [
+            pair for each in [project, *projects_of(dag)] for pair in each.exposed_defaults.items()
+        ]
+        allowed = dict(ours)
+        # The DAG's `params` stand in for a conf, apart from our own copies of the defaults.
+        conf = {k: v for k, v in dag.params.dump().items() if (k, v) not in ours} | dict(conf)
         nested = conf.get("vars") if project.given.get("run_controls") or exposed else None
-        if not isinstance(nested := nested or {}, dict) or nested.keys() - exposed.keys():
-            allowed = ", ".join(exposed) or "none"
-            raise ProjectError(f"a run may set only the vars in exposed_vars ({allowed}).")
-        for name, default in exposed.items():
-            value = nested.get(name, conf.get(name))
-            if value is None and name not in project.late_vars:
-                value = (
-                    default.resolve(suppress_exception=True)
-                    if isinstance(default, Param)
-                    else default
-                )
-            controls.vars |= {} if value is None else {name: value}
+        if not isinstance(nested := nested or {}, dict) or nested.keys() - allowed.keys():
+            names = ", ".join(allowed) or "none"
+            raise ProjectError(f"a run may set only the vars in exposed_vars ({names}).")
+        values = {name: nested.get(name, conf.get(name)) for name in exposed}
+        controls.vars = {name: value for name, value in values.items() if value is not None}
         if project.given.get("run_controls"):
             controls.full_refresh = as_bool(conf.get("full_refresh"))
             select, exclude = (
                 " ".join(map(str, as_list(conf.get(k)))).split() for k in ("select", "exclude")
             )
-            controls.selection = Selection(select, exclude) if select or exclude else None
+            if select or exclude:
+                controls.selection = Selection(select, exclude, None, project.selection.indirect)
         return controls
 
     def narrowed(
-        self, manifest: Manifest, selected: list[str], everywhere: Iterable[str]
+        self,
+        project: BoundProject,
+        manifest: Manifest,
+        selected: list[str],
+        everywhere: Iterable[str],
     ) -> list[str]:
         """`everywhere` is what all of the DAG's groups build, of which this may be just one."""
         if self.selection is None:
             return selected
-        chosen = set(selected_nodes(manifest, self.selection, RESOURCE_TYPES)[0])
+        keys, unmatched = selected_nodes(manifest, self.selection, RESOURCE_TYPES)
+        for warning in unmatched:
+            log.warning("%s", warning)
         # A source's freshness is checked for whichever nodes read it.
-        chosen |= {p for key in chosen for p in manifest.parents[key] if p.startswith("source.")}
+        read = (entry for key in keys for entry in project.inputs_of(key))
+        chosen = {*keys, *(entry.unique_id for entry in read if entry.resource_type == "source")}
         if not any(key in chosen for key in everywhere):
             raise ProjectError("this run's select and exclude match none of the DAG's tasks.")
         return [key for key in selected if key in chosen]

@@ -8,6 +8,7 @@ from airflow.sdk import BaseOperator, TaskGroup
 
 from airflow_sqlbuild.errors import ProjectError, SqlBuildError
 from airflow_sqlbuild.manifest.graph import run_order
+from airflow_sqlbuild.manifest.nodes import TESTS
 from airflow_sqlbuild.provider import internals
 from airflow_sqlbuild.provider.factory import ProjectTasks, split_arguments
 
@@ -58,22 +59,19 @@ def connect_groups(*groups: SqlBuildTaskGroup) -> None:
     As within one group, a failing test blocks what is built on its node.
     """
     projects = [group._project_tasks.project for group in groups]
-    if (
-        len(
-            {
-                (project.project_dir, group.dag.dag_id)
-                for project, group in zip(projects, groups, strict=True)
-            }
-        )
-        > 1
-    ):
+    if len({p.project_dir for p in projects}) > 1 or len({g.dag.dag_id for g in groups}) > 1:
         raise ProjectError("connect_groups needs groups of one project, in one DAG.")
     places = defaultdict(list)
     for project in projects:
         for key, task_id in project.task_ids.items():
             places[key].append((project, groups[0].dag.get_task(task_id)))
-    blocks = all(project.tests != "after_all" for project in projects)
-    for key, parents in run_order(projects[0].manifest.entries, places, blocks).items():
+    entries = projects[0].manifest.entries
+    blocking = {
+        key
+        for key, found in places.items()
+        if entries[key].resource_type not in TESTS or any(p.tests != "after_all" for p, _ in found)
+    }
+    for key, parents in (run_order(entries, places, False) | run_order(entries, blocking)).items():
         for project, task in places[key]:
             outside = [parent for parent in parents if parent not in project.task_ids]
             internals.connect([other for parent in outside for _, other in places[parent]], task)

@@ -12,7 +12,8 @@ from airflow_sqlbuild.secrets import scrub
 KEY = "sqlbuild_handover"
 
 
-def push(ti: Any, **fields: Any) -> None:
+def push(ti: Any, results: list[Result], **fields: Any) -> None:
+    fields["results"] = [r.summary() | {"compiled_code": r.compiled_code} for r in results]
     # As text, since a Postgres metadata database would reorder the keys of a mapping.
     ti.xcom_push(KEY, scrub(json.dumps(fields, default=str)))
 
@@ -22,7 +23,7 @@ def _pull(ti: Any, task_id: str) -> dict[str, Any]:
 
 
 def from_start(project: BoundProject, ti: Any) -> dict[str, Any]:
-    """Return what the start hooks left: `notes`, and whether they set up `process_state`."""
+    """Return what the start hooks left: `results`, `notes`, and any `process_state`."""
     if (start := project.hook_task_ids.get(START)) in (None, ti.task_id):
         return {}
     return _pull(ti, start)

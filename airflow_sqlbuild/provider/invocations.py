@@ -19,8 +19,10 @@ from airflow_sqlbuild.manifest.manifest import Manifest
 from airflow_sqlbuild.provider import internals
 from airflow_sqlbuild.provider.controls import Controls, as_bool
 from airflow_sqlbuild.provider.operators import SqlBuildOperator
+from airflow_sqlbuild.provider.partitions import partition_span
 from airflow_sqlbuild.provider.project import projects_of
 from airflow_sqlbuild.provider.unexposed import refuse_unexposed_vars
+from airflow_sqlbuild.secrets import hide
 from airflow_sqlbuild.templating.invocation import Invocation
 
 _RUN_FIELDS = ("dag_id", "run_id", "partition_key")
@@ -28,8 +30,9 @@ _RUN_FIELDS = ("dag_id", "run_id", "partition_key")
 
 def invocation_for(task: SqlBuildOperator, context: Context) -> Invocation:
     project, run, ti = task.bound_project, context["dag_run"], context["ti"]
-    controls = Controls.of_run(project, run.conf or {})
+    controls = Controls.of_run(project, task.dag, run.conf or {})
     refuse_unexposed_vars(project, task.dag, run.conf or {})
+    hide(internals.masked_texts([project.fixed_vars, task.vars, controls.vars]))
     inputs = project.inputs(as_bool(task.full_refresh) or controls.full_refresh)
     manifest = _current_manifest(task, inputs, {**task.vars, **controls.vars})
     inputs.flags["RERUN"] = ti.try_number > 1
@@ -39,8 +42,8 @@ def invocation_for(task: SqlBuildOperator, context: Context) -> Invocation:
     invocation = start_invocation(inputs, manifest, str(identity), started_at)
     selected = [key for key in project.selected + project.idle if key in manifest.entries]
     everywhere = (key for each in [project, *projects_of(task.dag)] for key in each.selected)
-    invocation.selected = controls.narrowed(manifest, selected, everywhere)
-    _set_times(invocation, run, is_rerun=bool(run.clear_number) and ti.try_number > 1)
+    invocation.selected = controls.narrowed(project, manifest, selected, everywhere)
+    _set_times(invocation, run, task.dag, is_rerun=bool(run.clear_number) and ti.try_number > 1)
     if inputs.late_vars:
         refuse_nodes_enabled_by_the_run(invocation)
     return invocation
@@ -67,23 +70,16 @@ def _current_manifest(task: SqlBuildOperator, inputs: Inputs, late: dict[str, An
     return manifest
 
 
-def _set_times(invocation: Invocation, run: Any, is_rerun: bool) -> None:
-    moment = _partition_moment(run) or run.logical_date or invocation.started_at
+def _set_times(invocation: Invocation, run: Any, dag: Any, is_rerun: bool) -> None:
+    moment = run.logical_date or invocation.started_at
     start, end = run.data_interval_start, run.data_interval_end
     if not start or not end or start == end:
-        start = end = moment
-    is_exact = is_rerun or run.run_type == "backfill"
-    interval = invocation.interval = Interval(start.astimezone(UTC), end.astimezone(UTC), is_exact)
+        start, end = partition_span(run, dag.timetable, dag.timezone) or (moment, moment)
+    interval = invocation.interval = Interval(
+        start.astimezone(UTC), end.astimezone(UTC), run.run_type == "backfill", is_rerun
+    )
     invocation.airflow = {name: getattr(run, name, None) for name in _RUN_FIELDS} | {
-        "logical_date": (run.logical_date or moment).astimezone(UTC),
+        "logical_date": (run.logical_date or start).astimezone(UTC),
         "data_interval_start": interval.start,
         "data_interval_end": interval.end,
     }
-
-
-def _partition_moment(run: Any) -> datetime | None:
-    try:
-        moment = getattr(run, "partition_date", None) or datetime.fromisoformat(run.partition_key)
-    except (AttributeError, TypeError, ValueError):
-        return None  # not partitioned, or not by time
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

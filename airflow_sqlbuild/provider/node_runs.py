@@ -39,9 +39,8 @@ class NodeRun(TaskRun):
         self._wait_for_fresh_data(results)
         if END in self.project.hook_task_ids:
             changed = notes.changes(self.notes, notes.exported(invocation))
-            fields = [r.summary() | {"compiled_code": r.compiled_code} for r in results]
-            handover.push(self.ti, results=fields, notes=changed)
-        self.announce(results)
+            handover.push(self.ti, results, notes=changed)
+        self.announce(invocation, results)
         return results + [Result(key, "unselected") for key in task.unique_ids if key not in keys]
 
     def _run(self, invocation: Invocation, keys: list[str]) -> list[Result]:
@@ -74,7 +73,7 @@ class HookRun(TaskRun):
         self.in_project(lambda: hooks.create_schemas(invocation, self.session))
         results = self._hooks(invocation, START, [])
         has_state = self.session.has_process_state
-        handover.push(self.ti, notes=notes.exported(invocation), process_state=has_state)
+        handover.push(self.ti, results, notes=notes.exported(invocation), process_state=has_state)
         if has_state and not any(result.failed for result in results):
             # Find out now, once, whether the other tasks will be able to repeat it.
             self.session.close()
@@ -97,7 +96,7 @@ class HookRun(TaskRun):
         own = self._hooks(
             invocation, END, [r for r in results if not r.unique_id.startswith("source.")]
         )
-        write_artifacts(self, invocation, results + own)
+        write_artifacts(self, invocation, [*self.start_results, *results, *own])
         return own
 
     def _hooks(self, invocation: Invocation, when: str, results: list[Result]) -> list[Result]:

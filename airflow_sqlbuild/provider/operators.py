@@ -67,12 +67,13 @@ class SqlBuildOperator(BaseOperator):
         self,
         *,
         node: str | None = None,
-        conn_id: str | None = None,
         bound_project: BoundProject | None = None,
         unique_ids: Sequence[str] = (),
         **kwargs: Any,
     ) -> None:
         given: Any = {key: kwargs.pop(key) for key in _PROJECT_KEYS if key in kwargs}
+        # Not a named argument, or it would take a `conn_id` meant for others from `default_args`.
+        conn_id = kwargs.pop("conn_id", None)
         super().__init__(**kwargs)
         self.bound_project = project = bound_project or self._bind(given, node)
         self.target = replace(project.target, conn_id=conn_id) if conn_id else project.target

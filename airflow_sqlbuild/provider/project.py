@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, cast
 
-from airflow.sdk import DAG
+from airflow.sdk import DAG, Param
 
 from airflow_sqlbuild.engine.load import load_manifest
 from airflow_sqlbuild.engine.plan import selected_nodes
@@ -26,6 +26,10 @@ class BoundProject:
         self.project_dir = Path(given["project_dir"]).resolve()
         self.target = given["target"]
         self.exposed_vars = dict(given.get("exposed_vars") or {})
+        self.exposed_defaults = {
+            name: value.resolve(suppress_exception=True) if isinstance(value, Param) else value
+            for name, value in self.exposed_vars.items()
+        }
         passed = (given.get("vars") or {}).items()
         is_late = {name: is_templated(v) or name in self.exposed_vars for name, v in passed}
         self.late_vars = {name: value for name, value in passed if is_late[name]}
@@ -65,7 +69,7 @@ class BoundProject:
                 "leave nothing to run. Try them with `airflow-sqlbuild ls`."
             )
         if self.given.get("source_freshness"):
-            read = {parent for key in self.selected for parent in entries[key].parents}
+            read = {entry.unique_id for key in self.selected for entry in self.inputs_of(key)}
             self.selected += sorted(key for key in read if entries[key].has_freshness)
         self.warnings = [*self.manifest.warnings, *unmatched]
 
@@ -96,10 +100,16 @@ class BoundProject:
         return self.prefix + naming.node_id(entry, self.manifest.root.name)
 
     def inputs(self, full_refresh: bool) -> Inputs:
+        # The graph and the assets are those of a run that sets nothing.
+        defaults = {
+            name: value
+            for name, value in self.exposed_defaults.items()
+            if value is not None and name not in self.late_vars
+        }
         return Inputs(
             self.project_dir,
             self.target.info(),
-            dict(self.fixed_vars),
+            self.fixed_vars | defaults,
             frozenset([*self.late_vars, *self.exposed_vars]),
             {"FULL_REFRESH": full_refresh, "REUSE": self.given.get("reuse", False)},
         )

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from contextlib import chdir
+from contextlib import chdir, suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any, NoReturn
 
@@ -48,6 +48,7 @@ class TaskRun:
         self.attempt = Attempt(key, is_first=self.ti.try_number <= 1)
         # What the start hooks stored in `graph`.
         self.notes: notes.Notes = {}
+        self.start_results: list[Result] = []
         self._expected_ids: set[str] = set()
         self._database_id: str | None = None
 
@@ -64,7 +65,9 @@ class TaskRun:
             value |= {"database_id": self._database_id} if self._database_id else {}
             if failed := [result for result in results if result.failed]:
                 self.ti.xcom_push("return_value", value)
-                _fail(reporting.complaint(failed), any(map(is_worth_retrying, failed)))
+                if not (may_retry := any(map(is_worth_retrying, failed))):
+                    self._start_over_next_time()
+                _fail(reporting.complaint(failed), may_retry)
         except BaseException as error:
             self.session.close()
             if isinstance(error, SqlBuildError):
@@ -72,6 +75,15 @@ class TaskRun:
             raise
         self.settle()
         return value
+
+    def journals(self) -> list[Journal]:
+        return [self.journal]
+
+    def _start_over_next_time(self) -> None:
+        """Whoever clears this task will have mended something, which a rebuild must pick up."""
+        for journal in self.journals():
+            if journal.may_start_over and not journal.is_empty:
+                journal.forget(self.session())
 
     def settle(self) -> None:
         if self.journal.is_empty:
@@ -95,6 +107,7 @@ class TaskRun:
         if start.get("process_state"):
             self.restore_process_state(invocation)
         self.notes = start.get("notes", {})
+        self.start_results = [Result(**fields) for fields in start.get("results", [])]
         notes.install(invocation, self.notes)
         if self.read_only or not self.project.given.get("exclusive", True):
             return
@@ -113,23 +126,27 @@ class TaskRun:
         ensure_schema(Scope(invocation, any_node, self.session), relation)
         return relation
 
-    def announce(self, results: list[Result]) -> None:
+    def announce(self, invocation: Invocation, results: list[Result]) -> None:
         """Give each asset event its row count, and drop those of nodes that weren't built."""
-        if any(result.failed for result in results):
+        fails = any(result.failed for result in results)
+        if fails and not self.project.given.get("reuse"):
             return
         task, own = self.task, {result.unique_id: reporting.value_of(result) for result in results}
         for key, asset in task.announced.items():
             built: dict[str, Any] | None = own.get(key, {"status": "unselected"})
             if key not in task.unique_ids:
                 built = self.ti.xcom_pull(task_ids=self.project.task_of(key))
-            if built and built.get("status") in ("unselected", "reused"):
+            if not built or built.get("status") != "success":
                 task.outlets = [outlet for outlet in task.outlets if outlet is not asset]
+            elif fails:
+                from airflow_sqlbuild.engine.reuse import forget
+
+                # A failed task emits nothing, and nor would a run that reused this build.
+                with suppress(TransientError):
+                    forget(Scope(invocation, invocation.node(key), self.session))
             else:
-                rows = (built or {}).get("rows_affected")
-                self.context["outlet_events"][asset].extra = {
-                    "unique_id": key,
-                    "rows_affected": rows,
-                }
+                extra = {"unique_id": key, "rows_affected": built.get("rows_affected")}
+                self.context["outlet_events"][asset].extra = extra
 
     def restore_process_state(self, invocation: Invocation) -> None:
         """Replaying the hooks keeps any credentials in their SQL out of XCom."""

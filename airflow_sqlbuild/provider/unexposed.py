@@ -13,18 +13,25 @@ _VAR_CALL = re.compile(r"""\bvar\(\s*\\?["']([^"'\\]+)""")
 
 
 def refuse_unexposed_vars(project: BoundProject, dag: DAG, conf: Mapping[str, Any]) -> None:
-    """A key is someone else's if it is a param of the DAG, or if a templated var reads it."""
+    """A key is someone else's if it is a param of the DAG, or if a template may read it."""
     nested = conf.get("vars")
     keys = {*conf, *(nested if isinstance(nested, dict) else ())}
-    templates = [list(each.late_vars.values()) for each in [project, *projects_of(dag)]]
-    keys -= {*dag.params, *project.exposed_vars, *re.findall(r"\w+", str(templates))}
+    late = (pair for each in [project, *projects_of(dag)] for pair in each.late_vars.items())
+    # A var that another task fills in may well come from the key of the same name.
+    templates = [name if hasattr(value, "iter_references") else value for name, value in late]
+    keys -= {*dag.params, *project.exposed_vars, *_words(templates)}
     # Most runs have no other keys, and so never pay for reading the whole project.
-    if keys and (names := sorted(keys & _vars_of(project))):
+    keys = keys and keys & _vars_of(project)
+    if keys and (names := sorted(keys - _words([getattr(t, "args", "") for t in dag.tasks]))):
         raise ProjectError(
             f"this run's conf sets {names[0]!r}, a var of the project that the DAG doesn't expose, "
             "so it would have no effect. Add it to exposed_vars or, if it is meant for another "
             "task, to the DAG's params."
         )
+
+
+def _words(templates: object) -> set[str]:
+    return set(re.findall(r"\w+", str(templates)))
 
 
 def _vars_of(project: BoundProject) -> set[str]:

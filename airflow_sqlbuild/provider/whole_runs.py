@@ -12,6 +12,7 @@ from airflow_sqlbuild.manifest.graph import run_order
 from airflow_sqlbuild.provider.node_runs import write_artifacts
 from airflow_sqlbuild.provider.settling import when_settled
 from airflow_sqlbuild.provider.task_run import TaskRun
+from airflow_sqlbuild.warehouses.journal import Journal
 
 
 class OperationRun(TaskRun):
@@ -29,6 +30,7 @@ class SelectionRun(TaskRun):
         task: Any = self.task
         self.connect(invocation := self.invocation())
         self.session.close()
+        invocation.inputs.flags["SKIP_NODES_IF_ON_RUN_START_FAILS"] = True
         entries = invocation.manifest.entries
         results: list[Result] = []
         order = run_order(entries, {k for k in invocation.selected if not entries[k].is_ephemeral})
@@ -37,7 +39,7 @@ class SelectionRun(TaskRun):
             run = self._whole.runner(order, self.project.tests == "gate", self.attempt)
             self._whole.run(order, run, task.threads)
         write_artifacts(self, invocation, results)
-        self.announce(results)
+        self.announce(invocation, results)
         return results
 
     def cancel(self) -> None:
@@ -46,11 +48,16 @@ class SelectionRun(TaskRun):
             raise TransientError("the task was stopped.")
         super().cancel()
 
+    def journals(self) -> list[Journal]:
+        return self._whole.journals
+
     def settle(self) -> None:
+        self.session.close()
+
         def forget() -> None:
             with closing(Session(lambda: self.task.target.connect(read_only=False))) as session:
                 for journal in journals:
                     journal.forget(session())
 
-        if journals := [journal for journal in self._whole.journals if not journal.is_empty]:
+        if journals := [journal for journal in self.journals() if not journal.is_empty]:
             when_settled(self.task, self.ti, forget, lambda: None)

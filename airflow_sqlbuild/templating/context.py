@@ -23,6 +23,7 @@ from airflow_sqlbuild.templating.results import Response, StatementResult
 from airflow_sqlbuild.warehouses.relation import Relation
 
 if TYPE_CHECKING:
+    from airflow_sqlbuild.templating.invocation import Invocation
     from airflow_sqlbuild.templating.scope import Scope
 
 # What parsing sees of a var that only a task knows, if the project gives it no default.
@@ -193,10 +194,10 @@ def _env_var(scope: "Scope") -> Callable[..., Any]:
     return env_var_reader(lambda name: faked.get(name, scope.invocation.read("env", name)))
 
 
-def _metadata_envs(scope: "Scope") -> dict[str, str]:
+def custom_environment(invocation: "Invocation") -> dict[str, str]:
     prefix = "DBT_ENV_CUSTOM_ENV_"
     names = [name for name in os.environ if name.startswith(prefix)]
-    return {name.removeprefix(prefix): scope.invocation.read("env", name) for name in names}
+    return {name.removeprefix(prefix): invocation.read("env", name) for name in names}
 
 
 def _started_at(scope: "Scope") -> Any:
@@ -237,7 +238,7 @@ PROVIDERS: dict[str, Callable[["Scope"], Any]] = {
         lambda name: _volatile(scope, module(name)) if name == "datetime" else module(name)
     ),
     "invocation_args_dict": _invocation_args,
-    "dbt_metadata_envs": _metadata_envs,
+    "dbt_metadata_envs": lambda scope: custom_environment(scope.invocation),
     "thread_id": lambda scope: thread_id(),
     "api": lambda scope: {"Relation": Relation, "Column": scope.invocation.dialect.column},
     "column": lambda scope: scope.invocation.dialect.column,

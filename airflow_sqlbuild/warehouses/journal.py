@@ -25,6 +25,8 @@ class Journal:
         self._warehouse: Warehouse | None = None
         self._done: set[str] = set()
         self._prefix = ""
+        # Set once the node is built, if building it again would double nothing.
+        self.may_start_over = False
 
     def open(self, warehouse: Warehouse, beside: Relation, attempt: Attempt) -> None:
         self._warehouse = warehouse
@@ -45,6 +47,13 @@ class Journal:
         part = copy(self)
         part._prefix = f"{name}/"
         return part
+
+    def lasting(self, key: str) -> "Journal":
+        """Return another journal in the same table, which is not forgotten with this one."""
+        other = Journal()
+        if self._warehouse:
+            other.open(self._warehouse, self._table, Attempt(key, is_first=False))
+        return other
 
     def parts(self) -> set[str]:
         return {step.partition("/")[0] for step in self._done if "/" in step}

@@ -260,3 +260,14 @@ context-values-behave-as-mappings:
   steps:
     - run: run
     - {query: select * from analytics.a, rows: [[True analytics True, None x, shop]]}
+
+start-hook-that-raises-stops-the-run:
+  files:
+    dbt_project.yml: |
+      on-run-start: "{{ exceptions.raise_compiler_error('not today') if execute and var('guard') }} select missing"
+    models/a.sql: select 1 as id
+  steps:
+    - {fails: "run --vars '{guard: true}'", says: [not today]}
+    - {query: "select count(*) from information_schema.tables where table_name = 'a'", rows: [[0]]}
+    - fails: "run --vars '{guard: false}'"
+    - {query: select id from analytics.a, rows: [[1]]}

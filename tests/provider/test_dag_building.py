@@ -390,6 +390,27 @@ def test_groups_are_wired_by_their_real_edges(tmp_path):
     assert late["c"].upstream_task_ids == {"late.b.run"}
 
 
+def test_one_group_that_tests_last_leaves_the_others_tests_blocking(tmp_path):
+    write_files(tmp_path, CHAIN)
+    shared = {"project_dir": tmp_path, "target": TARGET, "indirect_selection": "cautious"}
+    with DAG("d"):
+        early = SqlBuildTaskGroup("early", select="+a", tests="per_model", **shared)
+        late = SqlBuildTaskGroup("late", select="b c", tests="after_all", **shared)
+        connect_groups(early, late)
+    assert "early.a.tests" in late["b"].upstream_task_ids
+
+
+def test_a_connection_in_default_args_is_for_other_operators(build):
+    assert build(default_args={"conn_id": "other"})["a"].target == TARGET
+    assert build(operator_args={"conn_id": "other"})["a"].target.conn_id == "other"
+
+
+def test_graph_and_assets_follow_an_exposed_default(build):
+    model = "{{ config(alias='x_' ~ var('region'), enabled=var('on', false)) }} select 1"
+    dag = build({"models/x.sql": model}, exposed_vars={"region": "eu", "on": True}, assets=True)
+    assert uris(dag["x"].outlets) == ["x-sqlbuild://absent/analytics/x_eu"]
+
+
 def test_settings_from_meta_and_the_python_hook(build):
     meta = {
         "airflow": {"pool": "heavy", "timeout": 90, "connection": "big", "retries": 5},

@@ -94,6 +94,10 @@ def test_unless_reusable(scope: Scope, result: Result, test: Work) -> None:
 def forget_what_failed(test: Scope) -> None:
     """Whatever a failed test reads is rebuilt next time, and the test is run again."""
     for node in (test.record, *parents_read(test, test.record)):
-        ledger = Ledger(Scope(test.invocation, node, test.connect))
-        if node.resource_type != "source" and ledger.read():
-            ledger.write(None)
+        if node.resource_type != "source":
+            forget(Scope(test.invocation, node, test.connect))
+
+
+def forget(scope: Scope) -> None:
+    if (ledger := Ledger(scope)).read():
+        ledger.write(None)

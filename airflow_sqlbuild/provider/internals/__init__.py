@@ -6,6 +6,7 @@ from traceback import walk_stack
 from typing import Any
 
 from airflow.sdk import DAG, get_parsing_context
+from airflow.sdk._shared.secrets_masker import redact
 
 
 def connect(parents: Iterable[Any], child: Any) -> None:
@@ -27,3 +28,11 @@ def dag_file_state(dag: DAG | None) -> dict[Any, Any]:
     own = (space for space in spaces if space.get("__name__", "").startswith("unusual_prefix_"))
     state: dict[Any, Any] = next(own, vars(dag) if dag else {}).setdefault("_sqlbuild_state", {})
     return state
+
+
+def masked_texts(value: Any) -> list[str]:
+    """Return the strings in a value that Airflow would mask in a log, whole or in part."""
+    if isinstance(value, str):
+        return [value] if redact(value) != value else []
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return [text for each in inner for text in masked_texts(each)]
