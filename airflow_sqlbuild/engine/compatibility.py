@@ -61,8 +61,10 @@ class Findings:
                 yield "NULL parts of a unique_key match each other; a wholly NULL key is refused."
             if parts and strategy == "merge":
                 yield "A merge fails on duplicate keys in the new data."
-        if node.waits_for:
+        if node.waits_for and node.resource_type == "source":
             yield "A source waits for the seed that fills it."
+        elif node.waits_for:
+            yield "A node that reads an earlier one without ref() waits for it."
         if "on-run-start" in node.tags:
             yield "In Airflow, a failed start hook blocks every node."
         if node.resource_type == "model" and not node.is_ephemeral:

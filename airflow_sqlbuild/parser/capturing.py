@@ -12,12 +12,17 @@ from airflow_sqlbuild.templating.environment import located
 from airflow_sqlbuild.templating.invocation import Invocation, LateName
 from airflow_sqlbuild.templating.references import Capture
 from airflow_sqlbuild.templating.scope import Scope
+from airflow_sqlbuild.warehouses.sqltext import tables_read
 
 Render = Callable[[Scope], object]
 
 
 def render_code(scope: Scope) -> None:
-    scope.render(scope.record.raw_code)
+    assert scope.capture
+    sql = scope.render(scope.record.raw_code)
+    # While parsing, every ref() gives the node's own relation.
+    own = scope.record.schema.lower(), scope.record.alias.lower()
+    scope.capture.spelt_tables = sorted(tables_read(sql) - {own})
 
 
 def add_rendered(
@@ -29,6 +34,7 @@ def add_rendered(
         layers = parse.config_layers(project, node.resource_type, node.fqn, *own)
         capture = configure(parse.invocation, node, layers, render)
         references = capture.references
+        parse.spelt_tables[node.unique_id] = capture.spelt_tables
         parse.keep_unrendered(project, node, *own, *capture.config_calls)
         if capture.is_volatile and render is not render_code:
             parse.needs_late_vars |= bool(parse.inputs.late_vars) and _names_are_custom(parse, node)

@@ -8,6 +8,7 @@ from airflow_sqlbuild.manifest.cache import Found, Parsed
 from airflow_sqlbuild.manifest.inputs import Inputs
 from airflow_sqlbuild.manifest.manifest import Stored, pack
 from airflow_sqlbuild.manifest.nodes import Node
+from airflow_sqlbuild.parser.capturing import render_code
 from airflow_sqlbuild.templating.invocation import Invocation
 from airflow_sqlbuild.templating.namespace import Namespace
 from airflow_sqlbuild.templating.scope import Scope
@@ -44,7 +45,7 @@ def with_edits(inputs: Inputs, found: Found) -> Parsed | None:
 def _renders_alike(invocation: Invocation, node: Node) -> bool:
     unnamed = {"database": None, "schema": invocation.inputs.target.schema, "alias": node.name}
     scope = Scope(invocation, structs.replace(node, **unnamed))
-    scope.render(node.raw_code)
+    render_code(scope)
     assert scope.capture
     # `model` would show this render the node's final config, where a full parse shows less.
     return (

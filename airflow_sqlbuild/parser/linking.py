@@ -6,6 +6,7 @@ from airflow_sqlbuild.errors import ProjectError, did_you_mean
 from airflow_sqlbuild.manifest.graph import reachable
 from airflow_sqlbuild.manifest.manifest import Names
 from airflow_sqlbuild.manifest.nodes import REFABLE, TESTS, Node
+from airflow_sqlbuild.parser.hidden_edges import add_hidden_edges
 from airflow_sqlbuild.parser.primary_keys import infer_primary_keys
 from airflow_sqlbuild.parser.state import Parse
 from airflow_sqlbuild.templating.references import Reference
@@ -31,7 +32,8 @@ def link(parse: Parse) -> None:
             parse.extras.stranded_tests.append(parse.nodes.pop(node.unique_id))
     _refuse_cycles(parse)
     _refuse_shared_relations(parse)
-    _wait_for_seeds(parse)
+    if not parse.errors:  # such as a cycle
+        add_hidden_edges(parse)
     _check_groups(parse)
     _inherit_measures(parse)
     infer_primary_keys(parse.nodes)
@@ -119,15 +121,6 @@ def _refuse_shared_relations(parse: Parse) -> None:
                 cause = f"{other.file} also builds {relation}. Change an alias or a schema."
         if other is not node:
             parse.errors.append(ProjectError(cause, node.file, node.line))
-
-
-def _wait_for_seeds(parse: Parse) -> None:
-    nodes = parse.nodes.values()
-    seeds = {(n.schema.lower(), n.alias.lower()): n for n in nodes if n.resource_type == "seed"}
-    for source in (node for node in nodes if node.resource_type == "source"):
-        seed = seeds.get((source.schema.lower(), source.properties["identifier"].lower()))
-        if seed and not seed.parents and len({seed.database, source.database} - {None}) < 2:
-            source.waits_for.append(seed.unique_id)
 
 
 def _inherit_measures(parse: Parse) -> None:

@@ -28,11 +28,14 @@ class Capture:
     config_calls: list[Config] = field(default_factory=list)
     config_line: int | None = None
     macros: dict[str, None] = field(default_factory=dict)
+    # The schema and name of each table that the SQL reads without a ref.
+    spelt_tables: list[tuple[str, str]] = field(default_factory=list)
     # True if the render read something that changes from run to run, such as the clock.
     is_volatile: bool = False
 
     def summary(self) -> str:
-        return digest([self.config_calls, list(self.references), self.macros, self.is_volatile])
+        read = [list(self.references), self.spelt_tables]
+        return digest([self.config_calls, read, self.macros, self.is_volatile])
 
 
 class Resolver:

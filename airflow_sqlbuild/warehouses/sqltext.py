@@ -10,6 +10,9 @@ _QUOTED = (
 _TOKEN = re.compile(rf"(?P<comment>{_COMMENT})|{_QUOTED}|\w+|\S", re.S)
 _LEADING = re.compile(rf"(?:\s|{_COMMENT})*+", re.S)
 _WITH = re.compile(rf"with\b(?:(?:\s|{_COMMENT})*+recursive\b)?", re.S | re.I)
+_COMMENTS = re.compile(_COMMENT, re.S)
+_NAME = r'(?:"[^"]+"|\w+)'
+_QUALIFIED_READ = re.compile(rf"(?:from|join)\s+(?:{_NAME}\.)?({_NAME})\.({_NAME})")
 
 _KEYWORDS = (
     "where|join|inner|left|right|full|cross|natural|on|using|group|having|window|order|limit"
@@ -72,6 +75,12 @@ def names_table(sql: str, schema: str, table: str) -> bool:
 def writes_rows(sql: str, table: str) -> bool:
     verb = r"(delete from|update|into|truncate( table)?)( only)?"
     return bool(re.search(rf' {verb} (("[^"]*"|\w+) \. )*{_either_way(table)} ', _words(sql)))
+
+
+def tables_read(sql: str) -> set[tuple[str, str]]:
+    """Return the schema and name, in lower case, of each qualified table after FROM or JOIN."""
+    found = _QUALIFIED_READ.findall(_COMMENTS.sub("", sql).lower())
+    return {(schema.strip('"'), name.strip('"')) for schema, name in found}
 
 
 def _either_way(name: str) -> str:

@@ -411,6 +411,23 @@ def test_graph_and_assets_follow_an_exposed_default(build):
     assert uris(dag["x"].outlets) == ["x-sqlbuild://absent/analytics/x_eu"]
 
 
+def test_a_table_read_without_ref_comes_first_if_dbt_would_start_it_first(build):
+    files = {
+        "models/first.sql": "select 1 as id -- from analytics.s",
+        "models/last.sql": "select * from {{ ref('b') }}",
+        "models/named.sql": "select * from {{ ref('side') }} join {{ target.schema }}.first using (id)",
+        "models/sourced.sql": "select * from {{ ref('a') }}, {{ source('own', 'first') }}",
+        "models/previous.sql": "select * from {{ source('own', 'last') }}",
+        "models/own.yml": "sources: [{name: own, schema: analytics, tables: [{name: first}, {name: last}]}]",
+    }
+    dag = build(files, tests="none")
+    assert waits(dag, "named") == {"s", "a", "side", "first"}
+    assert waits(dag, "sourced") == {"s", "a", "first"}
+    assert waits(dag, "previous") == waits(dag, "first") == set()
+    edited = build(files | {"models/first.sql": "select * from analytics.s"}, tests="none")
+    assert waits(edited, "first") == {"s"}
+
+
 def test_settings_from_meta_and_the_python_hook(build):
     meta = {
         "airflow": {"pool": "heavy", "timeout": 90, "connection": "big", "retries": 5},
