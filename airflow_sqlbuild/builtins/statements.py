@@ -11,7 +11,12 @@ from airflow_sqlbuild.manifest.config import as_hook
 from airflow_sqlbuild.templating.environment import Tolerant
 from airflow_sqlbuild.templating.results import Response, StatementResult
 from airflow_sqlbuild.templating.scope import Scope
-from airflow_sqlbuild.warehouses.sqltext import literal, quote, without_leading_comments
+from airflow_sqlbuild.warehouses.sqltext import (
+    literal,
+    quote,
+    tables_read,
+    without_leading_comments,
+)
 
 Caller = Callable[[], str]
 
@@ -61,6 +66,7 @@ def noop_statement(
 @macro
 def run_query(node: Scope, sql: str) -> Any:
     if node.capture:
+        node.capture.spelt_tables |= tables_read(str(sql))
         return Tolerant()
     node.statement("run_query_statement", fetch_result=True, auto_begin=False, caller=lambda: sql)
     return node.results["run_query_statement"].table

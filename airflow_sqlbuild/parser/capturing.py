@@ -22,7 +22,7 @@ def render_code(scope: Scope) -> None:
     sql = scope.render(scope.record.raw_code)
     # While parsing, every ref() gives the node's own relation.
     own = scope.record.schema.lower(), scope.record.alias.lower()
-    scope.capture.spelt_tables = sorted(tables_read(sql) - {own})
+    scope.capture.spelt_tables = (scope.capture.spelt_tables | tables_read(sql)) - {own}
 
 
 def add_rendered(

@@ -112,7 +112,7 @@ class Parse:
         self.nodes: dict[str, Node] = {}
         # For each node, what it refers to and from which line.
         self.references: dict[str, dict[Reference, int | None]] = {}
-        self.spelt_tables: dict[str, list[tuple[str, str]]] = {}
+        self.spelt_tables: dict[str, set[tuple[str, str]]] = {}
         self.extras = Extras()
         self.errors: list[SqlBuildError] = []
         self.warnings: list[str] = []

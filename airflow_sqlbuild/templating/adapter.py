@@ -126,9 +126,10 @@ class Adapter:
         self._node.warehouse.commit()
         return ""
 
-    @while_parsing(None)
     def get_relation(self, database: Any, schema: str, identifier: str) -> Relation | None:
-        if not schema or not identifier:
+        if capture := self._node.capture:
+            capture.note_table(schema, identifier)
+        if capture or not schema or not identifier:
             return None
         wanted = Relation(database or None, schema, identifier, None, self._node.invocation.quoting)
         return next(iter(self._node.warehouse.relations(wanted)), None)

@@ -200,6 +200,18 @@ def custom_environment(invocation: "Invocation") -> dict[str, str]:
     return {name.removeprefix(prefix): invocation.read("env", name) for name in names}
 
 
+def _api(scope: "Scope") -> dict[str, Any]:
+    def create(*args: Any, **kwargs: Any) -> Relation:
+        relation = Relation.create(*args, **kwargs)
+        if scope.capture:
+            scope.capture.note_table(relation.schema, relation.identifier)
+        return relation
+
+    others = ("add_ephemeral_prefix", "get_default_quote_policy")
+    relation = {"create": create} | {name: getattr(Relation, name) for name in others}
+    return {"Relation": relation, "Column": scope.invocation.dialect.column}
+
+
 def _started_at(scope: "Scope") -> Any:
     return _volatile(scope, scope.invocation.started_at)
 
@@ -240,7 +252,7 @@ PROVIDERS: dict[str, Callable[["Scope"], Any]] = {
     "invocation_args_dict": _invocation_args,
     "dbt_metadata_envs": lambda scope: custom_environment(scope.invocation),
     "thread_id": lambda scope: thread_id(),
-    "api": lambda scope: {"Relation": Relation, "Column": scope.invocation.dialect.column},
+    "api": _api,
     "column": lambda scope: scope.invocation.dialect.column,
     "render": lambda scope: lambda string: scope.render(str(string)),
     "load_result": lambda scope: lambda name: scope.results.get(name),

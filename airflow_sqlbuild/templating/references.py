@@ -28,13 +28,16 @@ class Capture:
     config_calls: list[Config] = field(default_factory=list)
     config_line: int | None = None
     macros: dict[str, None] = field(default_factory=dict)
-    # The schema and name of each table that the SQL reads without a ref.
-    spelt_tables: list[tuple[str, str]] = field(default_factory=list)
+    # The schema and name, in lower case, of each table that it names without a ref.
+    spelt_tables: set[tuple[str, str]] = field(default_factory=set)
     # True if the render read something that changes from run to run, such as the clock.
     is_volatile: bool = False
 
+    def note_table(self, schema: object, name: object) -> None:
+        self.spelt_tables.add((str(schema).lower(), str(name).lower()))
+
     def summary(self) -> str:
-        read = [list(self.references), self.spelt_tables]
+        read = [list(self.references), sorted(self.spelt_tables)]
         return digest([self.config_calls, read, self.macros, self.is_volatile])
 
 

@@ -417,12 +417,14 @@ def test_a_table_read_without_ref_comes_first_if_dbt_would_start_it_first(build)
         "models/last.sql": "select * from {{ ref('b') }}",
         "models/named.sql": "select * from {{ ref('side') }} join {{ target.schema }}.first using (id)",
         "models/sourced.sql": "select * from {{ ref('a') }}, {{ source('own', 'first') }}",
+        "models/made.sql": "{% do api.Relation.create(schema='analytics', identifier='first') %} table {{ ref('a') }}",
+        "models/asks.sql": "{% do run_query('select 1 from analytics.first') %} table {{ ref('a') }}",
         "models/previous.sql": "select * from {{ source('own', 'last') }}",
         "models/own.yml": "sources: [{name: own, schema: analytics, tables: [{name: first}, {name: last}]}]",
     }
     dag = build(files, tests="none")
     assert waits(dag, "named") == {"s", "a", "side", "first"}
-    assert waits(dag, "sourced") == {"s", "a", "first"}
+    assert waits(dag, "sourced") == waits(dag, "made") == waits(dag, "asks") == {"s", "a", "first"}
     assert waits(dag, "previous") == waits(dag, "first") == set()
     edited = build(files | {"models/first.sql": "select * from analytics.s"}, tests="none")
     assert waits(edited, "first") == {"s"}
