@@ -34,7 +34,8 @@ def add_rendered(
         layers = parse.config_layers(project, node.resource_type, node.fqn, *own)
         capture = configure(parse.invocation, node, layers, render)
         references = capture.references
-        parse.spelt_tables[node.unique_id] = capture.spelt_tables
+        if node.config["enabled"]:  # a disabled twin has the same id
+            parse.spelt_tables[node.unique_id] = capture.spelt_tables
         parse.keep_unrendered(project, node, *own, *capture.config_calls)
         if capture.is_volatile and render is not render_code:
             parse.needs_late_vars |= bool(parse.inputs.late_vars) and _names_are_custom(parse, node)

@@ -419,6 +419,7 @@ def test_a_table_read_without_ref_comes_first_if_dbt_would_start_it_first(build)
         "models/sourced.sql": "select * from {{ ref('a') }}, {{ source('own', 'first') }}",
         "models/made.sql": "{% do api.Relation.create(schema='analytics', identifier='first') %} table {{ ref('a') }}",
         "models/asks.sql": "{% do run_query('select 1 from analytics.first') %} table {{ ref('a') }}",
+        "models/twin/named.sql": "{{ config(enabled=false) }} select 1",
         "models/previous.sql": "select * from {{ source('own', 'last') }}",
         "models/own.yml": "sources: [{name: own, schema: analytics, tables: [{name: first}, {name: last}]}]",
     }
