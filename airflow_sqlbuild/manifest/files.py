@@ -12,13 +12,14 @@ MAX_FILE_BYTES = 20_000_000
 _BLOCK = 65536
 _MOST_BLOCKS = MAX_FILE_BYTES // _BLOCK + 1
 _PARSED = (".sql", ".yml", ".yaml", ".md", ".py", ".j2", ".jinja", ".jinja2")
+_READING = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 
 
 class Files:
     """Contents by path from the project's root, and the places that were searched for them."""
 
     def __init__(self, root: Path) -> None:
-        self.root = root
+        self.root, self._folder = root, str(root)
         self.contents: dict[str, bytes] = {}
         self.places: list[str] = []
 
@@ -49,9 +50,7 @@ class Files:
     def _read(self, path: str) -> bytes:
         try:
             # Every task reads every file, and a file object would double what that costs.
-            handle = os.open(
-                os.path.join(self.root, path), os.O_RDONLY | getattr(os, "O_BINARY", 0)
-            )
+            handle = os.open(os.path.join(self._folder, path), _READING)
             try:
                 content = b"".join(islice(iter(lambda: os.read(handle, _BLOCK), b""), _MOST_BLOCKS))
             finally:

@@ -13,7 +13,7 @@ from airflow_sqlbuild.manifest.manifest import Manifest
 from airflow_sqlbuild.manifest.methods import RESOURCE_TYPES
 from airflow_sqlbuild.manifest.selection import Selection
 from airflow_sqlbuild.manifest.values import as_list
-from airflow_sqlbuild.provider.project import BoundProject, projects_of
+from airflow_sqlbuild.provider.project import BoundProject, default_of, projects_of
 
 _TRUTH = dict.fromkeys(("true", "1", "yes"), True) | dict.fromkeys(
     ("false", "0", "no", "none", ""), False
@@ -58,7 +58,9 @@ class Controls:
         ]
         allowed = dict(ours)
         # The DAG's `params` stand in for a conf, apart from our own copies of the defaults.
-        conf = {k: v for k, v in dag.params.dump().items() if (k, v) not in ours} | dict(conf)
+        names = (name for name in (*_CONTROLS, *exposed) if name in dag.params)
+        params = ((name, default_of(dag.params.get_param(name))) for name in names)
+        conf = {name: value for name, value in params if (name, value) not in ours} | dict(conf)
         nested = conf.get("vars") if project.given.get("run_controls") or exposed else None
         if not isinstance(nested := nested or {}, dict) or nested.keys() - allowed.keys():
             names = ", ".join(allowed) or "none"

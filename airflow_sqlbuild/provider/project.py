@@ -27,8 +27,7 @@ class BoundProject:
         self.target = given["target"]
         self.exposed_vars = dict(given.get("exposed_vars") or {})
         self.exposed_defaults = {
-            name: value.resolve(suppress_exception=True) if isinstance(value, Param) else value
-            for name, value in self.exposed_vars.items()
+            name: default_of(value) for name, value in self.exposed_vars.items()
         }
         passed = (given.get("vars") or {}).items()
         is_late = {name: is_templated(v) or name in self.exposed_vars for name, v in passed}
@@ -143,6 +142,13 @@ class BoundProject:
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self  # Airflow copies tasks freely, and this is large
+
+
+def default_of(value: Any) -> Any:
+    """Not `Param.resolve`, whose validation would cost every task some milliseconds."""
+    if isinstance(value, Param):
+        return value.value if value.has_value else None
+    return value
 
 
 def _is_named(entry: Entry, name: str) -> bool:

@@ -90,7 +90,10 @@ def runs(bench: Bench) -> None:
             ours[tests] = whole_run(bench, airflow, tests, dags.ours(tests, project, tests))
         source = dags.floor("floor", upstream_ids(airflow, "per_model"))
         floor = whole_run(bench, airflow, "floor", source)
+        source = dags.floor("each_floor", upstream_ids(airflow, "each"))
+        each_floor = whole_run(bench, airflow, "each_floor", source)
     bench.within("100 models, `per_model`", ours["per_model"], "bare tasks", floor, 1.25)
+    bench.within("100 models, `each`", ours["each"], "bare tasks", each_floor, 1.25)
     with (
         airflow_with(bench, bench.cosmos_bin) as airflow,
         airflow.process("triggerer", "triggerer", "--skip-serve-logs"),
@@ -134,8 +137,8 @@ def one_task(bench: Bench) -> None:
     small, large = with_probe(bench, 20), with_probe(bench, 1000)
     with airflow_with(bench, OUR_BIN, _ONLY_PROBES) as airflow:
         bare = probe(airflow, "floor", dags.floor("floor", {"probe": []}), 3)
-        in_small = probe(airflow, "small", dags.ours("small", small, "per_model"), 5)
-        in_large = probe(airflow, "large", dags.ours("large", large, "per_model"), 5)
+        in_small = probe(airflow, "small", dags.ours("small", small, "per_model"), 11)
+        in_large = probe(airflow, "large", dags.ours("large", large, "per_model"), 11)
     work = "One task among 1,000 models"
     bench.within(work, in_large.seconds, "among 20", in_small.seconds, 1.5)
     extra = in_large.megabytes - bare.megabytes
@@ -162,9 +165,9 @@ def dag_building(bench: Bench) -> None:
     dag_build(bench, OUR_BIN, ours)
     bench.faster(
         "Building the 1,000-model DAG",
-        typical(lambda: dag_build(bench, OUR_BIN, ours).seconds, 5),
+        typical(lambda: dag_build(bench, OUR_BIN, ours).seconds, 9),
         "Cosmos",
-        typical(lambda: dag_build(bench, bench.cosmos_bin, cosmos).seconds, 5),
+        typical(lambda: dag_build(bench, bench.cosmos_bin, cosmos).seconds, 9),
         5,
     )
     cold = {}

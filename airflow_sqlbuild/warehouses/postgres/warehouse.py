@@ -36,6 +36,7 @@ class Postgres(Warehouse):
         connection.autocommit = True
         self._connection = connection
         self._carried_policies: dict[str, str] = {}
+        self._may_hold_locks = False
         self.database = connection.info.dbname
         # Makes the server end the query of a killed client. Some platforms can't, and refuse.
         with suppress(WarehouseError):
@@ -82,7 +83,7 @@ class Postgres(Warehouse):
         self._connection.close()
 
     def lock(self, name: str) -> None:
-        key = _lock_key(name)
+        key, self._may_hold_locks = _lock_key(name), True
         if not self.query(f"select pg_try_advisory_lock({key})")[0][0]:
             log.info("Waiting for another run of %s to finish.", name)
             self.execute(f"select pg_advisory_lock({key})")
@@ -91,7 +92,9 @@ class Postgres(Warehouse):
         self.execute(f"select pg_advisory_unlock({_lock_key(name)})")
 
     def unlock_all(self) -> None:
-        self.execute("select pg_advisory_unlock_all()")
+        if self._may_hold_locks:
+            self.execute("select pg_advisory_unlock_all()")
+        self._may_hold_locks = False
 
     def schemas(self, database: str | None) -> list[str]:
         return [name for (name,) in self.query("select nspname from pg_namespace")]
