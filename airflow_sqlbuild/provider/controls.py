@@ -58,8 +58,8 @@ class Controls:
         ]
         allowed = dict(ours)
         # The DAG's `params` stand in for a conf, apart from our own copies of the defaults.
-        names = (name for name in (*_CONTROLS, *exposed) if name in dag.params)
-        params = ((name, default_of(dag.params.get_param(name))) for name in names)
+        known = (name for name in (*_CONTROLS, *exposed) if name in dag.params)
+        params = ((name, default_of(dag.params.get_param(name))) for name in known)
         conf = {name: value for name, value in params if (name, value) not in ours} | dict(conf)
         nested = conf.get("vars") if project.given.get("run_controls") or exposed else None
         if not isinstance(nested := nested or {}, dict) or nested.keys() - allowed.keys():

@@ -89,7 +89,10 @@ def runs(bench: Bench) -> None:
         for tests in ("per_model", "each", "inline"):
             ours[tests] = whole_run(bench, airflow, tests, dags.ours(tests, project, tests))
         source = dags.floor("floor", upstream_ids(airflow, "per_model"))
-        floor = whole_run(bench, airflow, "floor", source)
+        # One run varies by more than the target's margin, so these two take turns.
+        pair = (("floor", source), ("per_model", dags.ours("per_model", project, "per_model")))
+        times = [whole_run(bench, airflow, *pair[turn % 2]) for turn in range(5)]
+        floor, ours["per_model"] = median(times[::2]), median([ours["per_model"], *times[1::2]])
         source = dags.floor("each_floor", upstream_ids(airflow, "each"))
         each_floor = whole_run(bench, airflow, "each_floor", source)
     bench.within("100 models, `per_model`", ours["per_model"], "bare tasks", floor, 1.25)
