@@ -22,7 +22,7 @@ def run_batches(model: Scope, result: Result, build: Callable[[Scope, Result], N
     window = _floor(interval.start, size).isoformat()
     is_repeat = interval.is_rerun and caught_up.has(window) and model.is_incremental()
     catches_up = not (interval.is_exact or is_repeat)
-    starts = [s for s in _batch_starts(model, interval, catches_up) if s.isoformat() not in done]
+    starts = _batch_starts(model, interval, catches_up, done)
     is_first = not done
     errors: list[SqlBuildError] = []
     for start in starts:
@@ -66,8 +66,10 @@ def _batch_scope(model: Scope, start: datetime, end: datetime, is_first: bool) -
     return scope
 
 
-def _batch_starts(model: Scope, interval: Interval, catches_up: bool) -> list[datetime]:
-    config, size, done = model.config, model.config["batch_size"], model.journal.parts()
+def _batch_starts(
+    model: Scope, interval: Interval, catches_up: bool, done: set[str]
+) -> list[datetime]:
+    config, size = model.config, model.config["batch_size"]
     start, end = _floor(interval.start, size), _floor(interval.end, size)
     if end < interval.end or interval.start == interval.end:
         end = _shifted(end, size, 1)
@@ -83,7 +85,7 @@ def _batch_starts(model: Scope, interval: Interval, catches_up: bool) -> list[da
     starts = [start]
     while (start := _shifted(start, size, 1)) < end:
         starts.append(start)
-    return starts
+    return [start for start in starts if start.isoformat() not in done]
 
 
 def _interval(invocation: Invocation) -> Interval:

@@ -104,8 +104,10 @@ def _is_ours(scope: Scope) -> bool:
 
 def _is_idempotent(scope: Scope) -> bool:
     config = scope.config
-    if config["materialized"] != "incremental" or not _is_ours(scope):
-        return _is_ours(scope)
+    if not _is_ours(scope):
+        return False
+    if config["materialized"] != "incremental":
+        return True
     strategy = config["incremental_strategy"]
     is_keyed = config["unique_key"] and strategy in KEYED_STRATEGIES
     return bool(is_keyed or strategy == "microbatch" or scope.should_full_refresh())

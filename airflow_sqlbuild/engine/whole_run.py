@@ -23,6 +23,7 @@ class WholeRun:
         self._gated: dict[str, Result] = {}
         self.journals: list[Journal] = []
         self.is_running = False
+        self.failed_start_blocks = invocation.root.flags.get("skip_nodes_if_on_run_start_fails")
 
     def runner(
         self, order: Mapping[str, set[str]], gate: bool, attempt: Attempt | None = None
@@ -78,10 +79,7 @@ class WholeRun:
             # As in dbt, a hook whose Jinja raises ends the run. That is how projects guard one.
             if result.compiled_code is None and result.error:
                 raise result.error
-        flag, invocation = "skip_nodes_if_on_run_start_fails", self._invocation
-        return not (
-            failed and (invocation.root.flags.get(flag) or invocation.flags.get(flag.upper()))
-        )
+        return not (failed and self.failed_start_blocks)
 
     def _hooks(self, when: str, results: list[Result]) -> list[Result]:
         with closing(Session(self._connect)) as session:

@@ -30,12 +30,12 @@ class SelectionRun(TaskRun):
         task: Any = self.task
         self.connect(invocation := self.invocation())
         self.session.close()
-        invocation.inputs.flags["SKIP_NODES_IF_ON_RUN_START_FAILS"] = True
         entries = invocation.manifest.entries
         results: list[Result] = []
         order = run_order(entries, {k for k in invocation.selected if not entries[k].is_ephemeral})
         with task.target.opened() as connect, chdir(self.project.project_dir):
             self._whole = WholeRun(invocation, connect, results.append)
+            self._whole.failed_start_blocks = True  # as it does a group's tasks
             run = self._whole.runner(order, self.project.tests == "gate", self.attempt)
             self._whole.run(order, run, task.threads)
         write_artifacts(self, invocation, results)

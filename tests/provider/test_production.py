@@ -16,6 +16,10 @@ TESTED = {
     "models/b.sql": "{{ config(materialized='table') }} select * from {{ ref('a') }}",
     "models/p.yml": "models: [{name: a, columns: [{name: id, data_tests: [unique, not_null]}]}]",
 }
+STALE_LOADS = (
+    "create schema raw; create table raw.loads as select now() - interval '3 days' as loaded"
+)
+LOADS_SOURCE = "sources: [{name: raw, tables: [{name: loads, config: {loaded_at_field: loaded, freshness: {error_after: {count: 1, period: day}}}}]}]"
 
 
 def events(deployment):
@@ -192,16 +196,13 @@ def test_retry_resumes_at_the_failed_batch(deployment):
 @on_postgres
 def test_freshness_waits_then_callbacks_and_artifacts(deployment, tmp_path):
     query = deployment.warehouse.query
-    query("create schema raw; create table raw.loads as select now() - interval '3 days' as loaded")
+    query(STALE_LOADS)
     deployment.deploy(
         {
             "models/a.sql": "select 1 as id from {{ source('raw', 'loads') }}",
             "tests/warns.sql": "{{ config(severity='warn') }} select * from {{ ref('a') }}",
             "tests/fails.sql": "select id from {{ ref('a') }} limit 1",
-            "models/p.yml": """
-sources:
-  - name: raw
-    tables: [{name: loads, config: {loaded_at_field: loaded, freshness: {error_after: {count: 1, period: day}}}}]""",
+            "models/p.yml": LOADS_SOURCE,
         },
         """
         import json, pathlib
@@ -286,11 +287,11 @@ def test_a_standalone_model_is_gated(deployment):
 @on_postgres
 def test_a_selection_honours_freshness_reuse_and_artifacts(deployment, tmp_path):
     query = deployment.warehouse.query
-    query("create schema raw; create table raw.loads as select now() - interval '3 days' as loaded")
+    query(STALE_LOADS)
     deployment.deploy(
         {
             "models/a.sql": "{{ config(materialized='table') }} select * from {{ source('raw', 'loads') }}",
-            "models/p.yml": "sources: [{name: raw, tables: [{name: loads, config: {loaded_at_field: loaded, freshness: {error_after: {count: 1, period: day}}}}]}]",
+            "models/p.yml": LOADS_SOURCE,
         },
         "with DAG(NAME): SqlBuildSelectionOperator(task_id='all', **PROJECT, **ARGS)",
         source_freshness=True,
