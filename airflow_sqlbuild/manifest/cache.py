@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
-from msgspec import Raw, Struct, msgpack
+from msgspec import Struct, msgpack
 
 from airflow_sqlbuild.errors import ProjectError
 from airflow_sqlbuild.manifest.files import Files
@@ -27,11 +27,15 @@ class Parsed(Struct):
     places: list[str]
     digests: dict[str, bytes]
     reads: list[Read]
-    stored: Raw
+    # An encoded `Stored`. As a view, decoding this neither copies it nor looks inside.
+    content: memoryview
+
+    def stored(self) -> Stored:
+        return msgpack.decode(self.content, type=Stored)
 
     def manifest(self, project_dir: Path) -> Manifest:
-        files = hashlib.sha256(msgpack.encode(self.digests, order="sorted")).hexdigest()[:16]
-        return Manifest(msgpack.decode(self.stored, type=Stored), project_dir, self.reads, files)
+        files = hashlib.sha256(msgpack.encode(self.digests)).hexdigest()[:16]
+        return Manifest(self.stored(), project_dir, self.reads, files)
 
 
 class Found(NamedTuple):
@@ -61,7 +65,9 @@ def _compared(parsed: Parsed, inputs: Inputs) -> Found | None:
         if inputs.still_gives(parsed.reads):
             for place in parsed.places:
                 files.add(place)
-            if (now := files.digests()).keys() == parsed.digests.keys():
+            if (now := files.digests()) == parsed.digests:
+                return Found(parsed, files, [])
+            if now.keys() == parsed.digests.keys():
                 return Found(parsed, files, [p for p in now if now[p] != parsed.digests[p]])
     return None
 

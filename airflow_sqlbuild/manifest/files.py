@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from operator import attrgetter
 from pathlib import Path
 
 from airflow_sqlbuild.errors import ProjectError
@@ -11,7 +11,7 @@ from airflow_sqlbuild.errors import ProjectError
 MAX_FILE_BYTES = 20_000_000
 _BLOCK = 65536
 _MOST_BLOCKS = MAX_FILE_BYTES // _BLOCK + 1
-_PARSED = (".sql", ".yml", ".yaml", ".md", ".py", ".j2", ".jinja", ".jinja2")
+_WANTED = (".sql", ".yml", ".yaml", ".md", ".py", ".j2", ".jinja", ".jinja2", ".csv")
 _READING = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 
 
@@ -19,7 +19,7 @@ class Files:
     """Contents by path from the project's root, and the places that were searched for them."""
 
     def __init__(self, root: Path) -> None:
-        self.root, self._folder = root, str(root)
+        self.root = root
         self.contents: dict[str, bytes] = {}
         self.places: list[str] = []
 
@@ -27,16 +27,16 @@ class Files:
         """Read a file or a folder, and return the paths found. `x/*` only lists x's folders."""
         self.places.append(place)
         if place.endswith("/*"):
-            found = sorted(f"{place[:-1]}{path.name}" for path in self._folders(place[:-2]))
-            self.contents.update(dict.fromkeys(found, b""))
-            return found
+            folders = sorted(f"{place[:-1]}{path.name}" for path in self._folders(place[:-2]))
+            self.contents.update(dict.fromkeys(folders, b""))
+            return folders
         whole = os.path.join(self.root, place)
-        found = [place] if os.path.isfile(whole) else list(_walk(whole, place, frozenset()))
-        for path in found:
+        found = {place: whole} if os.path.isfile(whole) else dict(_walk(whole, place, frozenset()))
+        for path, whole in found.items():
             if path not in self.contents:
                 # A seed's rows don't shape the manifest, and may be large.
-                self.contents[path] = b"" if path.lower().endswith(".csv") else self._read(path)
-        return found
+                self.contents[path] = b"" if path.lower().endswith(".csv") else _read(whole, path)
+        return list(found)
 
     def text(self, path: str) -> str:
         return decode(self.contents[path], path)
@@ -47,20 +47,23 @@ class Files:
     def _folders(self, place: str) -> Iterable[Path]:
         return (path for path in (self.root / place).glob("[!.]*") if path.is_dir())
 
-    def _read(self, path: str) -> bytes:
+
+def _read(whole: str, path: str) -> bytes:
+    blocks: list[bytes] = []
+    try:
+        # Every task reads every file, and a file object would double what that costs.
+        handle = os.open(whole, _READING)
         try:
-            # Every task reads every file, and a file object would double what that costs.
-            handle = os.open(os.path.join(self._folder, path), _READING)
-            try:
-                content = b"".join(islice(iter(lambda: os.read(handle, _BLOCK), b""), _MOST_BLOCKS))
-            finally:
-                os.close(handle)
-        except OSError as error:
-            raise ProjectError(f"the file can't be read: {error.strerror}.", path) from None
-        if len(content) > MAX_FILE_BYTES:
-            limit = MAX_FILE_BYTES // 1_000_000
-            raise ProjectError(f"the file is over the limit of {limit} MB. Split it.", path)
-        return content
+            while len(blocks) < _MOST_BLOCKS and (block := os.read(handle, _BLOCK)):
+                blocks.append(block)
+        finally:
+            os.close(handle)
+    except OSError as error:
+        raise ProjectError(f"the file can't be read: {error.strerror}.", path) from None
+    if len(content := b"".join(blocks)) > MAX_FILE_BYTES:
+        limit = MAX_FILE_BYTES // 1_000_000
+        raise ProjectError(f"the file is over the limit of {limit} MB. Split it.", path)
+    return content
 
 
 def decode(content: bytes, path: str, first_line: int = 1) -> str:
@@ -72,7 +75,8 @@ def decode(content: bytes, path: str, first_line: int = 1) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _walk(folder: str, name: str, ancestors: frozenset[tuple[int, int]]) -> Iterator[str]:
+def _walk(folder: str, name: str, ancestors: frozenset[object]) -> Iterator[tuple[str, str]]:
+    """Yield each file's path from the project's root, and its whole path."""
     if not os.path.isdir(folder):
         return
     status = os.stat(folder)
@@ -80,11 +84,11 @@ def _walk(folder: str, name: str, ancestors: frozenset[tuple[int, int]]) -> Iter
     if identity in ancestors:  # a link back to a folder that we are inside
         return
     with os.scandir(folder) as listing:
-        entries = sorted(listing, key=lambda entry: entry.name)
+        entries = sorted(listing, key=attrgetter("name"))
     for entry in entries:
         if entry.name.startswith((".", "#", "~")):
             continue
         if entry.is_dir():
             yield from _walk(entry.path, f"{name}/{entry.name}", ancestors | {identity})
-        elif entry.name.lower().endswith((*_PARSED, ".csv")):
-            yield f"{name}/{entry.name}"
+        elif entry.name.lower().endswith(_WANTED):
+            yield f"{name}/{entry.name}", entry.path

@@ -23,6 +23,7 @@ class Stored(Struct, kw_only=True):
     # The root project comes first.
     packages: list[Package]
     entries: list[Entry]
+    # Made by `pack_node`, in the order of the entries.
     records: list[Raw]
     macros: Raw
     extras: Raw
@@ -45,6 +46,11 @@ class Extras(Struct, kw_only=True):
 
 def pack(value: Any) -> Raw:
     return Raw(msgpack.encode(value))
+
+
+def pack_node(node: Node) -> Raw:
+    """As a string of bytes, which a decoder steps over without looking inside."""
+    return pack(msgpack.encode(node))
 
 
 class Names:
@@ -113,12 +119,15 @@ class Manifest:
 
     def node(self, unique_id: str) -> Node:
         """Decode a fresh copy, which the caller is free to change."""
-        return _NODE.decode(self._records[unique_id])
+        return _NODE.decode(msgpack.decode(self._records[unique_id]))
 
     def hooks(self, when: str) -> list[Entry]:
         """Return the `on-run-start` or `on-run-end` hooks, in running order."""
-        entries = self.entries.values()
-        return [e for e in entries if e.resource_type == "operation" and when in e.tags]
+        return [entry for entry in self._operations if when in entry.tags]
+
+    @cached_property
+    def _operations(self) -> list[Entry]:
+        return [entry for entry in self._stored.entries if entry.resource_type == "operation"]
 
     @cached_property
     def parents(self) -> dict[str, list[str]]:

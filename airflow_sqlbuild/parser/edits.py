@@ -1,12 +1,12 @@
 """The commonest change needs no new parse: an edit to a model that leaves its config and refs."""
 
-from msgspec import msgpack, structs
+from msgspec import structs
 
 from airflow_sqlbuild.builtins import library
 from airflow_sqlbuild.errors import SqlBuildError
 from airflow_sqlbuild.manifest.cache import Found, Parsed
 from airflow_sqlbuild.manifest.inputs import Inputs
-from airflow_sqlbuild.manifest.manifest import Stored, pack
+from airflow_sqlbuild.manifest.manifest import pack, pack_node
 from airflow_sqlbuild.manifest.nodes import Node
 from airflow_sqlbuild.parser.capturing import render_code
 from airflow_sqlbuild.templating.invocation import Invocation
@@ -22,7 +22,7 @@ def with_edits(inputs: Inputs, found: Found) -> Parsed | None:
     invocation.packages, invocation.root = manifest.packages, manifest.root
     dialect = invocation.dialect
     invocation.namespace = Namespace(manifest.macros, library(dialect), manifest.root, dialect)
-    stored = msgpack.decode(parsed.stored, type=Stored)
+    stored = parsed.stored()
     remaining = set(edited)
     for index, entry in enumerate(stored.entries):
         if entry.resource_type == "model" and entry.original_file_path in edited:
@@ -34,12 +34,12 @@ def with_edits(inputs: Inputs, found: Found) -> Parsed | None:
                         return None
                 except SqlBuildError:
                     return None  # the full parse reports it, with any others
-                stored.records[index], stored.entries[index] = pack(node), node.entry()
+                stored.records[index], stored.entries[index] = pack_node(node), node.entry()
                 remaining.remove(node.file)
     if remaining:
         return None
     reads = {*parsed.reads, *((kind, name, was) for (kind, name), was in invocation.reads.items())}
-    return Parsed(parsed.places, files.digests(), sorted(reads), pack(stored))
+    return Parsed(parsed.places, files.digests(), sorted(reads), memoryview(pack(stored)))
 
 
 def _renders_alike(invocation: Invocation, node: Node) -> bool:

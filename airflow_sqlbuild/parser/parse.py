@@ -3,7 +3,7 @@
 from airflow_sqlbuild.errors import combined
 from airflow_sqlbuild.manifest.cache import Parsed
 from airflow_sqlbuild.manifest.inputs import Inputs
-from airflow_sqlbuild.manifest.manifest import Stored, pack
+from airflow_sqlbuild.manifest.manifest import Stored, pack, pack_node
 from airflow_sqlbuild.manifest.values import plain, tagged
 from airflow_sqlbuild.parser.declarations import load_declared_nodes
 from airflow_sqlbuild.parser.linking import link
@@ -43,11 +43,11 @@ def parse_project(inputs: Inputs) -> Parsed:
     stored = Stored(
         packages=[project.package for project in parse.projects],
         entries=[node.entry() for node in nodes],
-        records=list(map(pack, nodes)),
+        records=list(map(pack_node, nodes)),
         macros=pack(macros),
         extras=pack(parse.extras),
         warnings=list(dict.fromkeys([*parse.warnings, *(n.error for n in nodes if n.error)])),
         needs_late_vars=parse.needs_late_vars,
     )
     reads = [(kind, name, was) for (kind, name), was in sorted(parse.invocation.reads.items())]
-    return Parsed(parse.files.places, parse.files.digests(), reads, pack(stored))
+    return Parsed(parse.files.places, parse.files.digests(), reads, memoryview(pack(stored)))
