@@ -13,6 +13,7 @@ from airflow_sqlbuild.logs import log
 from airflow_sqlbuild.manifest.graph import run_order
 from airflow_sqlbuild.manifest.nodes import BUILDABLE
 from airflow_sqlbuild.provider import handover
+from airflow_sqlbuild.provider.events import announce
 from airflow_sqlbuild.provider.shaping import END, START
 from airflow_sqlbuild.provider.task_run import TaskRun, reschedule
 from airflow_sqlbuild.templating.invocation import Invocation
@@ -40,7 +41,7 @@ class NodeRun(TaskRun):
         if END in self.project.hook_task_ids:
             changed = notes.changes(self.notes, notes.exported(invocation))
             handover.push(self.ti, results, notes=changed)
-        self.announce(invocation, results)
+        announce(self, invocation, results)
         return results + [Result(key, "unselected") for key in task.unique_ids if key not in keys]
 
     def _run(self, invocation: Invocation, keys: list[str]) -> list[Result]:

@@ -139,15 +139,22 @@ class SqlBuildOperator(BaseOperator):
             self.inlets = [*self.inlets, *sources]
 
     def render_template_fields(self, context: Context, jinja_env: Any = None) -> None:
+        if self._lock_for_execution:
+            self.template_fields = self._worth_showing(self.template_fields)
         super().render_template_fields(context, jinja_env)
         # The fields are stored after the run, once there is SQL to show. Storing them now as
         # well would cost each task another call to the API server.
         if self._lock_for_execution:
             self.template_fields = ()
 
+    def _worth_showing(self, fields: Sequence[str]) -> list[str]:
+        """Airflow takes a millisecond to render or store a field, even an empty one."""
+        is_set = {"vars": self.vars != {}, "full_refresh": self.full_refresh is not False}
+        return [name for name in fields if name != "project_digest" and is_set.get(name, True)]
+
     def execute(self, context: Context) -> Any:
         module, name = self.run_class
-        self.template_fields = type(self).template_fields
+        self.template_fields = self._worth_showing(type(self).template_fields)
         self._task_run = run = getattr(import_module(f"{__package__}.{module}"), name)(
             self, context
         )

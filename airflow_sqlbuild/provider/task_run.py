@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from contextlib import chdir, suppress
+from contextlib import chdir
 from datetime import UTC, datetime, timedelta
 from typing import Any, NoReturn
 
@@ -118,35 +118,14 @@ class TaskRun:
     def bookkeeping(self, invocation: Invocation) -> Relation:
         """Return the target's schema or, if the project builds nothing there, its first one."""
         entries = invocation.manifest.entries
-        built = {entry.schema for entry in entries.values() if entry.resource_type in BUILDABLE}
         schema = self.project.target.schema
-        schema = schema if schema in built else min(built, default=schema)
+        if not any(e.schema == schema and e.resource_type in BUILDABLE for e in entries.values()):
+            built = (entry for entry in entries.values() if entry.resource_type in BUILDABLE)
+            schema = min((entry.schema for entry in built), default=schema)
         relation = Relation(invocation.database, schema, quote_policy=invocation.quoting)
         any_node = invocation.manifest.node(next(iter(self.task.unique_ids or entries)))
         ensure_schema(Scope(invocation, any_node, self.session), relation)
         return relation
-
-    def announce(self, invocation: Invocation, results: list[Result]) -> None:
-        """Give each asset event its row count, and drop those of nodes that weren't built."""
-        fails = any(result.failed for result in results)
-        if fails and not self.project.given.get("reuse"):
-            return
-        task, own = self.task, {result.unique_id: reporting.value_of(result) for result in results}
-        for key, asset in task.announced.items():
-            built: dict[str, Any] | None = own.get(key, {"status": "unselected"})
-            if key not in task.unique_ids:
-                built = self.ti.xcom_pull(task_ids=self.project.task_of(key))
-            if not built or built.get("status") != "success":
-                task.outlets = [outlet for outlet in task.outlets if outlet is not asset]
-            elif fails:
-                from airflow_sqlbuild.engine.reuse import forget
-
-                # A failed task emits nothing, and nor would a run that reused this build.
-                with suppress(TransientError):
-                    forget(Scope(invocation, invocation.node(key), self.session))
-            else:
-                extra = {"unique_id": key, "rows_affected": built.get("rows_affected")}
-                self.context["outlet_events"][asset].extra = extra
 
     def restore_process_state(self, invocation: Invocation) -> None:
         """Replaying the hooks keeps any credentials in their SQL out of XCom."""

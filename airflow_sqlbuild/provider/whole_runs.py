@@ -9,6 +9,7 @@ from airflow_sqlbuild.engine.session import Session
 from airflow_sqlbuild.engine.whole_run import WholeRun
 from airflow_sqlbuild.errors import TransientError
 from airflow_sqlbuild.manifest.graph import run_order
+from airflow_sqlbuild.provider.events import announce
 from airflow_sqlbuild.provider.node_runs import write_artifacts
 from airflow_sqlbuild.provider.settling import when_settled
 from airflow_sqlbuild.provider.task_run import TaskRun
@@ -39,7 +40,7 @@ class SelectionRun(TaskRun):
             run = self._whole.runner(order, self.project.tests == "gate", self.attempt)
             self._whole.run(order, run, task.threads)
         write_artifacts(self, invocation, results)
-        self.announce(invocation, results)
+        announce(self, invocation, results)
         return results
 
     def cancel(self) -> None:

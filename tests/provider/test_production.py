@@ -1,6 +1,7 @@
 """Assets, backfills, run-time control and the rest, under a real scheduler."""
 
 import json
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -51,6 +52,44 @@ def test_asset_event_waits_for_the_tests_and_starts_the_next_dag(deployment, tes
     path = f"dags/{deployment.name}_next/dagRuns?state=success"
     wait_for(lambda: deployment.airflow.api(path)["dag_runs"], "the next DAG to run")
     assert deployment.warehouse.query("select id from analytics.b order by 1") == [(1,), (2,)]
+
+
+@on_postgres
+def test_a_views_event_needs_no_call_for_its_result(deployment):
+    table = "{{ config(materialized='table') }} "
+    tested = "{name: %s, columns: [{name: id, data_tests: [not_null]}]}"
+    deployment.deploy(
+        {
+            "models/v.sql": "select 1 as id",
+            "models/t.sql": table + "select 1 as id",
+            "models/p.yml": f"models: [{tested % 'v'}, {tested % 't'}]",
+        },
+        tests="per_model",
+    )
+    assert deployment.trigger().wait() == "success"
+    assert events(deployment) == [("t", 1), ("v", None)]
+    served = (deployment.airflow.home / "api-server.log").read_text()
+    asked = rf"method=GET path=/execution/xcoms/{deployment.name}/[^/]+/([^/]+)/return_value"
+    assert re.findall(asked, served) == ["t.run"]
+
+    assert deployment.trigger(conf={"select": "resource_type:test"}).wait() == "success"
+    assert len(events(deployment)) == 2
+
+
+@on_postgres
+def test_a_failed_view_emits_nothing_even_if_its_tests_run_and_pass(deployment):
+    deployment.warehouse.query("create schema analytics; create view analytics.v as select 1 as id")
+    deployment.deploy(
+        {
+            "models/v.sql": "select missing",
+            "tests/passes.sql": "select * from {{ ref('v') }} where id = 2",
+        },
+        "SqlBuildDag(NAME, **PROJECT, tests='per_model').get_task('v.tests').trigger_rule = 'all_done'",
+    )
+    run = deployment.trigger()
+    run.wait()
+    assert run.states() == {"v.run": "failed", "v.tests": "success"}
+    assert events(deployment) == []
 
 
 def test_reused_nodes_say_so_emit_nothing_and_rebuild_when_cleared(deployment):
