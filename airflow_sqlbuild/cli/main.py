@@ -61,8 +61,9 @@ cli.add_command(docs)
 
 
 @cli.command(params=list(COMMON))
+@click.option("--run-var", multiple=True, help="A var that the DAG templates or exposes.")
 def parse(**given: Any) -> None:
-    """Parse the project, and write manifest.json."""
+    """Parse the project into its cache, and write manifest.json."""
     workspace = Workspace("parse", given)
     workspace.artifacts.write_manifest([])
     log.info("Parsed %s.", counted(len(workspace.manifest.entries), "node"))

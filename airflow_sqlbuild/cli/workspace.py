@@ -44,7 +44,8 @@ class Workspace:
         flags = {key.upper(): options[key] for key in _FLAGS if options.get(key)}
         flags["WHICH"] = which
         flags["INVOCATION_COMMAND"] = " ".join(["airflow-sqlbuild", *sys.argv[1:]])
-        self.inputs = Inputs(project_dir, self.profile.target, options["vars"], flags=flags)
+        late_vars = frozenset(options.get("run_var", ()))
+        self.inputs = Inputs(project_dir, self.profile.target, options["vars"], late_vars, flags)
         self.manifest = load_manifest(self.inputs, options["partial_parse"])
         if shows_warnings:
             self.warn(self.manifest.warnings)

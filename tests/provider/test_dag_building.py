@@ -5,6 +5,8 @@ import subprocess
 import sys
 from contextlib import nullcontext
 from datetime import timedelta
+from pathlib import Path
+from unittest import mock
 
 import pytest
 from airflow.providers.standard.operators.empty import EmptyOperator
@@ -349,6 +351,29 @@ print([name for name in sys.modules if name.startswith(("airflow_sqlbuild.parser
     assert (
         subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()[-1] == "[]"
     )
+
+
+def test_parse_command_prebuilds_the_cache_of_a_dag(tmp_path):
+    output = "{type: postgres, host: 127.0.0.1, user: u, dbname: db, schema: analytics}"
+    files = {
+        "dbt_project.yml": "profile: shop",
+        "profiles.yml": f"shop: {{outputs: {{prod: {output}}}}}",
+        "models/a.sql": "select {{ var('day') }}, {{ var('region') }}, {{ var('size') }}",
+    }
+    write_files(tmp_path / "built", files)
+    flags = ["--target", "prod", "--run-var", "region", "--run-var", "day", "--vars"]
+    command = [Path(sys.executable).with_name("airflow-sqlbuild"), "parse", *flags]
+    subprocess.run([*command, "{size: 3, region: eu}"], cwd=tmp_path / "built", check=True)
+    with mock.patch("airflow_sqlbuild.parser.parse.parse_project") as parser:
+        dag = SqlBuildDag(
+            "d",
+            project_dir=(tmp_path / "built").rename(tmp_path / "deployed"),
+            target=PostgresTarget("absent", "analytics", name="prod"),
+            vars={"size": 3, "day": "{{ ds }}"},
+            exposed_vars={"region": "eu"},
+        )
+    assert dag.task_ids == ["a.run"]
+    assert not parser.called
 
 
 def uris(assets):
