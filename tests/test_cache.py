@@ -1,6 +1,7 @@
 """The parse cache is never stale and never needed."""
 
 import shutil
+from datetime import date
 from unittest import mock
 
 import pytest
@@ -78,6 +79,28 @@ def test_an_edit_gives_what_a_full_parse_gives(folder, edit, needs_a_parse):
     cached, fresh = load_manifest(inputs), load_manifest(inputs, use_cache=False)
     assert (cached.entries, cached.reads) == (fresh.entries, fresh.reads)
     assert cached.node("model.shop.a") == fresh.node("model.shop.a")
+
+
+def test_runs_share_a_parse_and_only_the_last_few_are_kept(folder):
+    write_files(folder, {"dbt_project.yml": "models: {+schema: \"{{ var('day') }}\"}"})
+
+    def schema_and_parses(**values):
+        inputs = Inputs(folder, TargetInfo("duckdb", "dev", "s"), {"day": "d"}, frozenset({"day"}))
+        inputs.set_late_vars(values)
+        with mock.patch.object(parse, "parse_project", wraps=parse.parse_project) as parser:
+            return load_manifest(inputs).entries["model.shop.a"].schema, parser.call_count
+
+    assert schema_and_parses() == ("s_d", 1)
+    for day in (f"d{n}" for n in range(12)):
+        assert schema_and_parses(day=day) == (f"s_{day}", 1)
+        assert schema_and_parses(day=day) == (f"s_{day}", 0)
+    assert schema_and_parses(day="d") == ("s_d", 0)
+    assert len(list((folder / "target/sqlbuild").iterdir())) == 1 + 8
+
+
+def test_a_date_is_not_its_text(folder):
+    assert parses(folder, vars={"day": "2026-01-01"})
+    assert parses(folder, vars={"day": date(2026, 1, 1)})
 
 
 def test_survives_a_move(folder):

@@ -83,7 +83,7 @@ class Artifacts:
             macros=self._macros(),
             docs=extras.docs,
             groups=extras.groups,
-            selectors={selector["name"]: selector for selector in extras.selectors},
+            selectors={selector["name"]: selector for selector in manifest.selectors},
             parent_map=parents,
             child_map=manifest.children,
             group_map=groups,

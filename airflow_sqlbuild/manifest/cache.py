@@ -81,7 +81,7 @@ def write(inputs: Inputs, parsed: Parsed) -> None:
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
             _replace(folder / f"{inputs.key()}-{digest(parsed.reads)}.msgpack", content)
-            _prune(folder, inputs.key())
+            _prune(folder, inputs.family or inputs.key())
             return
 
 

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from airflow_sqlbuild.manifest.values import plain
+from airflow_sqlbuild.manifest.values import plain, tagged
 from airflow_sqlbuild.version import __version__
 
 # The kind, name and digest of an environment variable, flag or target field that a parse read.
@@ -74,11 +74,22 @@ class Inputs:
     # Vars whose values only a task knows. Parsing sees a stand-in for them.
     late_vars: frozenset[str] = frozenset()
     flags: dict[str, Any] = field(default_factory=dict)
+    # What the keys of all of a DAG's runs start with, so that the cache can keep just a few.
+    family: str = ""
 
     def key(self) -> str:
         """Digest what every parse depends on. The rest counts only if the project reads it."""
         target = [self.target.type, self.target.name, self.target.schema]
-        return digest([__version__, target, self.vars, sorted(self.late_vars)])
+        variables = plain(self.vars, tagged), sorted(self.late_vars)
+        return self.family + digest([__version__, target, variables])
+
+    def set_late_vars(self, values: dict[str, Any]) -> bool:
+        """Take a run's values, and say whether they differ from those that parsing saw."""
+        before = self.key()
+        self.vars.update(values)
+        if differ := self.key() != before:
+            self.family = f"run-{before}-"
+        return differ
 
     def read(self, kind: str, name: str) -> Any:
         if kind == "env":

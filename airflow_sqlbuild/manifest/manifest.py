@@ -27,8 +27,9 @@ class Stored(Struct, kw_only=True):
     records: list[Raw]
     macros: Raw
     extras: Raw
+    selectors: list[dict[str, Any]]
     warnings: list[str]
-    # True if YAML read a var that only a task knows, so the task must parse again.
+    # True if YAML read a var that only a task knows, so a run with another value parses again.
     needs_late_vars: bool
 
 
@@ -40,7 +41,6 @@ class Extras(Struct, kw_only=True):
     stranded_tests: list[Node] = []
     docs: dict[str, dict[str, Any]] = {}
     groups: dict[str, dict[str, Any]] = {}
-    selectors: list[dict[str, Any]] = []
     macro_properties: dict[str, dict[str, Any]] = {}
 
 
@@ -110,7 +110,7 @@ class Manifest:
         self.entries = {entry.unique_id: entry for entry in stored.entries}
         self.packages = {package.name: package for package in stored.packages}
         self.root = stored.packages[0]
-        self.warnings = stored.warnings
+        self.selectors, self.warnings = stored.selectors, stored.warnings
         self.needs_late_vars = stored.needs_late_vars
         self._records = dict(zip(self.entries, stored.records, strict=True))
         self._stored = stored

@@ -63,10 +63,10 @@ class Selector:
     def _default_selector(self) -> str | None:
         if self._selection.select or self._selection.exclude:
             return None
-        return next((s["name"] for s in self._manifest.extras.selectors if s.get("default")), None)
+        return next((s["name"] for s in self._manifest.selectors if s.get("default")), None)
 
     def _named(self, name: str, indirect: str) -> _Found:
-        known = {s["name"]: s["definition"] for s in self._manifest.extras.selectors}
+        known = {s["name"]: s["definition"] for s in self._manifest.selectors}
         if name not in known:
             advice = did_you_mean(name, known, "Define it in selectors.yml.")
             raise ProjectError(f"no selector is named {name!r}.{advice}")

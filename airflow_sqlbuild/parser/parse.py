@@ -46,6 +46,7 @@ def parse_project(inputs: Inputs) -> Parsed:
         records=list(map(pack_node, nodes)),
         macros=pack(macros),
         extras=pack(parse.extras),
+        selectors=parse.selectors,
         warnings=list(dict.fromkeys([*parse.warnings, *(n.error for n in nodes if n.error)])),
         needs_late_vars=parse.needs_late_vars,
     )

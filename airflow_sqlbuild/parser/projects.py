@@ -50,8 +50,8 @@ def load_projects(parse: Parse) -> None:
     _refuse_missing_packages(parse, installed, len(folders))
     if selectors := _optional_yaml(parse, "selectors"):
         names = parse.yaml_names(parse.inputs.vars)
-        parse.extras.selectors = plain(rendered(selectors, names).named("selectors"))
-        for selector in parse.extras.selectors:
+        parse.selectors = plain(rendered(selectors, names).named("selectors"))
+        for selector in parse.selectors:
             selector.setdefault("definition", None)
 
 

@@ -114,6 +114,7 @@ class Parse:
         self.references: dict[str, dict[Reference, int | None]] = {}
         self.spelt_tables: dict[str, set[tuple[str, str]]] = {}
         self.extras = Extras()
+        self.selectors: list[dict[str, Any]] = []
         self.errors: list[SqlBuildError] = []
         self.warnings: list[str] = []
         self.needs_late_vars = False

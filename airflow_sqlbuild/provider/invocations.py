@@ -57,9 +57,9 @@ def _current_manifest(task: SqlBuildOperator, inputs: Inputs, late: dict[str, An
         [r for r in project.manifest.reads if r[0] == "flag"]
     )
     manifest = project.manifest if is_current else load_manifest(inputs)
-    inputs.vars.update(late)
-    if manifest.needs_late_vars:
-        parsed, manifest = manifest, load_manifest(inputs, use_cache=False)
+    if inputs.set_late_vars(late) and manifest.needs_late_vars:
+        is_secret = bool(internals.masked_texts(late))
+        parsed, manifest = manifest, load_manifest(inputs, use_cache=not is_secret)
         if manifest.parents != parsed.parents:
             raise graph_would_change("add or remove nodes or edges")
     if gone := [key for key in task.unique_ids if key not in manifest.entries]:

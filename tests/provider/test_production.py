@@ -164,6 +164,25 @@ def test_a_runs_var_reaches_the_yaml_that_reads_it(deployment):
     for conf in ({"ticket": "unrelated"}, {"region": "us"}):
         assert deployment.trigger(conf=conf).wait() == "success"
     assert query("select eu.n, us.n from analytics.a_eu eu, analytics.a_us us") == [(1, 2)]
+    assert len(list(deployment.folder.glob("target/sqlbuild/run-*"))) == 1
+
+
+@on_postgres
+def test_a_secret_that_yaml_reads_stays_out_of_the_cache(deployment):
+    name = f"{deployment.name}_secret"
+    deployment.airflow.api("variables", {"key": name, "value": "s3cr3t-salt"})
+    deployment.deploy(
+        {
+            "dbt_project.yml": "models: {+meta: {salt: \"{{ var('salt') | upper }}\"}}",
+            "models/a.sql": "select '{{ config.get('meta').salt }}' as salt",
+        },
+        vars={"salt": "{{ var.value.%s }}" % name},
+    )
+    assert deployment.trigger().wait() == "success"
+    assert deployment.warehouse.query("select salt from analytics.a") == [("S3CR3T-SALT",)]
+    cached = [path.read_bytes() for path in deployment.folder.glob("target/sqlbuild/*")]
+    assert cached
+    assert b"s3cr3t" not in b"".join(cached).lower()
 
 
 @on_postgres
