@@ -1,8 +1,10 @@
 """What runs once for a whole invocation: the project's hooks, and `run-operation`."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from datetime import datetime
 from typing import Any
+
+from jinja2 import StrictUndefined
 
 from airflow_sqlbuild.engine.compiling import ensure_schema, open_scope
 from airflow_sqlbuild.engine.nodes import reporting
@@ -16,6 +18,11 @@ from airflow_sqlbuild.templating.invocation import Invocation
 from airflow_sqlbuild.templating.scope import Scope
 from airflow_sqlbuild.warehouses.journal import Journal
 from airflow_sqlbuild.warehouses.sqltext import without_leading_comments
+
+_NOT_KEPT = StrictUndefined(
+    "`results` was not kept, as no end hook seemed to read it. Add {# results #} to the hook",
+    exc=ProjectError,  # type: ignore[arg-type]
+)
 
 
 class Record(dict[str, Any]):
@@ -43,12 +50,11 @@ def run_project_hooks(
     invocation: Invocation,
     when: str,
     session: Session,
-    results: Collection[Result] = (),
+    values: dict[str, Any] | None = None,
     journal: Journal | None = None,
 ) -> list[Result]:
     """Run the `on-run-start` or `on-run-end` hooks in order, up to the first that fails."""
     hooks, journal = invocation.manifest.hooks(when), journal or Journal()
-    values = _end_values(invocation, results) if hooks and when == "on-run-end" else {}
     outcomes: list[Result] = []
     for hook in hooks:
         node = invocation.manifest.node(hook.unique_id)
@@ -59,7 +65,7 @@ def run_project_hooks(
             # A start hook that already ran is still rendered, for what it stores in `graph`.
             elif when == "on-run-start" or not journal.has(hook.unique_id):
                 scope = open_scope(invocation, node, session)
-                scope.values.update(values)
+                scope.values.update(values or {})
                 _run_hook(scope, result, only_render=journal.has(hook.unique_id))
                 journal.record(hook.unique_id)
                 session.commit()
@@ -76,23 +82,35 @@ def _run_hook(scope: Scope, result: Result, only_render: bool) -> None:
     result.message = "OK"
 
 
-def _end_values(invocation: Invocation, results: Iterable[Result]) -> dict[str, Any]:
-    records, built = [], set()
-    for result in results:
-        node = invocation.node(result.unique_id)
-        shape = Record(invocation.shape(node))
-        shape["config"] = _Config(shape["config"])
-        if result.compiled_code is not None:
-            shape.update(compiled=True, compiled_code=result.compiled_code)
-        timing = [
-            Record({k: v if k == "name" else datetime.fromisoformat(v) for k, v in phase.items()})
-            for phase in result.timing
-        ]
-        records.append(Record(result.summary() | result.freshness, node=shape, timing=timing))
-        if node.resource_type in REFABLE and result.status == "success":
-            built.add((shape["database"], shape["schema"]))
-    schemas = sorted({schema for _, schema in built})
-    return {"results": records, "schemas": schemas, "database_schemas": sorted(built)}
+def end_values(
+    invocation: Invocation, results: Collection[Result], in_full: bool = True
+) -> dict[str, Any]:
+    """Return what only the end hooks see. Unless `in_full`, the results hold just a status."""
+    if not invocation.manifest.hooks("on-run-end"):
+        return {}
+    nodes = (invocation.node(result.unique_id) for result in results if result.status == "success")
+    built = {
+        (node.database or invocation.database, node.schema)
+        for node in nodes
+        if node.resource_type in REFABLE
+    }
+    return {
+        "results": [_record(invocation, result) for result in results] if in_full else _NOT_KEPT,
+        "schemas": sorted({schema for _, schema in built}),
+        "database_schemas": sorted(built),
+    }
+
+
+def _record(invocation: Invocation, result: Result) -> Record:
+    shape = Record(invocation.shape(invocation.node(result.unique_id)))
+    shape["config"] = _Config(shape["config"])
+    if result.compiled_code is not None:
+        shape.update(compiled=True, compiled_code=result.compiled_code)
+    timing = [
+        Record({k: v if k == "name" else datetime.fromisoformat(v) for k, v in phase.items()})
+        for phase in result.timing
+    ]
+    return Record(result.summary() | result.freshness, node=shape, timing=timing)
 
 
 def run_operation(

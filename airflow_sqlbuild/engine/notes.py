@@ -4,6 +4,7 @@ In dbt all nodes share one `graph`. Here each task starts from what the start ho
 hands on its own changes, and the end hooks get all of those merged.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from airflow_sqlbuild.manifest.values import TAG, plain, revive, tagged
@@ -25,10 +26,9 @@ def exported(invocation: Invocation) -> Notes:
     return dict(plain(notes(invocation.graph), _spelt))
 
 
-def install(invocation: Invocation, stored: Notes) -> None:
-    notes(invocation.graph).clear()
+def install(invocation: Invocation, fetch: Callable[[], Notes]) -> None:
     revivers = {"Relation": lambda fields: Relation().incorporate(**fields)}
-    notes(invocation.graph).update(revive(stored, revivers))
+    invocation.graph.take_notes_from(lambda: revive(fetch(), revivers))
 
 
 def changes(before: Any, after: Any) -> Any:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import closing
+from typing import Any
 
 from airflow_sqlbuild.engine import hooks
 from airflow_sqlbuild.engine.in_order import run_in_order
@@ -65,7 +66,7 @@ class WholeRun:
             graph.known = self._gated
             graph.start(threads)
             if with_hooks:
-                self._hooks("on-run-end", graph.results)
+                self._hooks("on-run-end", hooks.end_values(self._invocation, graph.results))
         finally:
             self.is_running = False
 
@@ -74,17 +75,17 @@ class WholeRun:
         with closing(Session(self._connect)) as session:
             session()  # a warehouse that can't be reached is one error, not one for each node
             hooks.create_schemas(self._invocation, session)
-        failed = [result for result in self._hooks("on-run-start", []) if result.failed]
+        failed = [result for result in self._hooks("on-run-start", {}) if result.failed]
         for result in failed:
             # As in dbt, a hook whose Jinja raises ends the run. That is how projects guard one.
             if result.compiled_code is None and result.error:
                 raise result.error
         return not (failed and self.failed_start_blocks)
 
-    def _hooks(self, when: str, results: list[Result]) -> list[Result]:
+    def _hooks(self, when: str, values: dict[str, Any]) -> list[Result]:
         with closing(Session(self._connect)) as session:
             outcomes = session.interruptibly(
-                lambda: hooks.run_project_hooks(self._invocation, when, session, results)
+                lambda: hooks.run_project_hooks(self._invocation, when, session, values)
             )
         for outcome in outcomes:
             self._report(outcome)

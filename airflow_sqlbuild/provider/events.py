@@ -41,7 +41,7 @@ def _built_earlier(run: TaskRun, invocation: Invocation, key: str) -> Any:
     is_view = invocation.node(key).config["materialized"] == "view"
     if is_view and not run.project.given.get("reuse") and _needs_success_of(run, key):
         return {"status": "success"}  # and a view has no row count
-    return run.ti.xcom_pull(task_ids=run.project.task_of(key))
+    return run.handover.pull(run.project.task_of(key))
 
 
 def _needs_success_of(run: TaskRun, key: str) -> bool:

@@ -12,7 +12,6 @@ from airflow_sqlbuild.engine.results import Result, no_op
 from airflow_sqlbuild.logs import log
 from airflow_sqlbuild.manifest.graph import run_order
 from airflow_sqlbuild.manifest.nodes import BUILDABLE
-from airflow_sqlbuild.provider import handover
 from airflow_sqlbuild.provider.events import announce
 from airflow_sqlbuild.provider.shaping import END, START
 from airflow_sqlbuild.provider.task_run import TaskRun, reschedule
@@ -39,8 +38,7 @@ class NodeRun(TaskRun):
             publish(invocation, self.project, self.ti, self.session)
         self._wait_for_fresh_data(results)
         if END in self.project.hook_task_ids:
-            changed = notes.changes(self.notes, notes.exported(invocation))
-            handover.push(self.ti, results, notes=changed)
+            self.handover.leave_for_the_end(invocation, results)
         announce(self, invocation, results)
         return results + [Result(key, "unselected") for key in task.unique_ids if key not in keys]
 
@@ -72,9 +70,9 @@ class HookRun(TaskRun):
     def _start(self) -> list[Result]:
         self.connect(invocation := self.invocation())
         self.in_project(lambda: hooks.create_schemas(invocation, self.session))
-        results = self._hooks(invocation, START, [])
+        results = self._hooks(invocation, START, {})
         has_state = self.session.has_process_state
-        handover.push(self.ti, results, notes=notes.exported(invocation), process_state=has_state)
+        self.handover.push(results, notes=notes.exported(invocation), process_state=has_state)
         if has_state and not any(result.failed for result in results):
             # Find out now, once, whether the other tasks will be able to repeat it.
             self.session.close()
@@ -84,25 +82,26 @@ class HookRun(TaskRun):
         return results
 
     def _end(self) -> list[Result]:
-        states = handover.node_states(self.project, self.ti)
+        states = self.handover.states()
         if {"success", "failed"}.isdisjoint(states.values()):
             raise AirflowSkipException("None of the project's tasks ran.")
         self.connect(invocation := self.invocation())
-        results, stored = handover.gather(self.project, self.ti, states, self.notes)
-        notes.install(invocation, stored)
+        in_full = self.handover.needs_every_result(invocation)
+        results = self.handover.results(states, in_full)
+        notes.install(invocation, lambda: self.handover.all_notes(states))
         selected = set(invocation.selected)
         results = [result for result in results if result.unique_id in selected]
         idle = [key for key in self.project.idle if key in selected]
         results += _idle_results(invocation, idle, results)
-        own = self._hooks(
-            invocation, END, [r for r in results if not r.unique_id.startswith("source.")]
-        )
-        write_artifacts(self, invocation, [*self.start_results, *results, *own])
+        nodes = [result for result in results if not result.unique_id.startswith("source.")]
+        values = hooks.end_values(invocation, nodes, in_full)
+        own = self._hooks(invocation, END, values)
+        write_artifacts(self, invocation, [*self.handover.start_results(), *results, *own])
         return own
 
-    def _hooks(self, invocation: Invocation, when: str, results: list[Result]) -> list[Result]:
+    def _hooks(self, invocation: Invocation, when: str, values: dict[str, Any]) -> list[Result]:
         self.journal.open(self.session(), self.bookkeeping(invocation), self.attempt)
-        arguments = self.session, results, self.journal
+        arguments = self.session, values, self.journal
         return self.in_project(lambda: hooks.run_project_hooks(invocation, when, *arguments))
 
 

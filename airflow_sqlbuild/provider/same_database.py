@@ -1,9 +1,9 @@
 """Making sure that all of a run's tasks work on one DuckDB file, whichever workers they land on."""
 
-from typing import Any
 from uuid import uuid4
 
 from airflow_sqlbuild.errors import ProjectError
+from airflow_sqlbuild.provider.handover import Handover
 from airflow_sqlbuild.provider.node_settings import task_settings
 from airflow_sqlbuild.provider.operators import SqlBuildOperator
 from airflow_sqlbuild.provider.shaping import START
@@ -11,7 +11,7 @@ from airflow_sqlbuild.warehouses.base import Warehouse
 from airflow_sqlbuild.warehouses.relation import Relation
 
 
-def expected_ids(task: SqlBuildOperator, ti: Any) -> set[str]:
+def expected_ids(task: SqlBuildOperator, handover: Handover) -> set[str]:
     """Return the ids of the databases that the tasks before this one worked on."""
     project = task.bound_project
     if not task.target.is_local:
@@ -25,7 +25,7 @@ def expected_ids(task: SqlBuildOperator, ti: Any) -> set[str]:
     }
     if task.target == project.target and START in project.hook_task_ids:
         before.add(project.hook_task_ids[START])
-    values = (ti.xcom_pull(task_ids=task_id) for task_id in sorted(before - {ti.task_id}))
+    values = (handover.pull(task_id) for task_id in sorted(before - {task.task_id}))
     return {value["database_id"] for value in values if value and value.get("database_id")}
 
 

@@ -21,7 +21,8 @@ from airflow_sqlbuild.engine.session import Outcome, Session
 from airflow_sqlbuild.errors import SqlBuildError, TransientError
 from airflow_sqlbuild.logs import log
 from airflow_sqlbuild.manifest.nodes import BUILDABLE
-from airflow_sqlbuild.provider import handover, reporting, same_database
+from airflow_sqlbuild.provider import reporting, same_database
+from airflow_sqlbuild.provider.handover import Handover
 from airflow_sqlbuild.provider.invocations import invocation_for
 from airflow_sqlbuild.provider.operators import SqlBuildOperator
 from airflow_sqlbuild.provider.settling import when_settled
@@ -46,9 +47,7 @@ class TaskRun:
         self.journal = Journal()
         key = json.dumps([self.ti.dag_id, self.ti.run_id, self.ti.task_id, self.ti.map_index])
         self.attempt = Attempt(key, is_first=self.ti.try_number <= 1)
-        # What the start hooks stored in `graph`.
-        self.notes: notes.Notes = {}
-        self.start_results: list[Result] = []
+        self.handover = Handover(self.project, self.ti)
         self._expected_ids: set[str] = set()
         self._database_id: str | None = None
 
@@ -63,8 +62,11 @@ class TaskRun:
             results = self.run()
             value = reporting.report(self.task, self.context, results)
             value |= {"database_id": self._database_id} if self._database_id else {}
-            if failed := [result for result in results if result.failed]:
+            failed = [result for result in results if result.failed]
+            # Later tasks read this, for asset events and to find the same DuckDB file.
+            if failed or (not self.task.do_xcom_push and not self.read_only):
                 self.ti.xcom_push("return_value", value)
+            if failed:
                 if not (may_retry := any(map(is_worth_retrying, failed))):
                     self._start_over_next_time()
                 _fail(reporting.complaint(failed), may_retry)
@@ -96,19 +98,16 @@ class TaskRun:
 
     def connect(self, invocation: Invocation) -> None:
         """Connect, take over from the start hooks, and wait for this run's turn."""
-        start = handover.from_start(self.project, self.ti)
-        self._expected_ids = same_database.expected_ids(self.task, self.ti)
+        self._expected_ids = same_database.expected_ids(self.task, self.handover)
         warehouse = self.session()
         invocation.inputs.target.given["database"] = warehouse.database
         if self.task.target.is_local:
             self._database_id = same_database.database_id(
                 warehouse, self._expected_ids, not self.read_only
             )
-        if start.get("process_state"):
+        if warehouse.is_in_process and self.handover.from_start().get("process_state"):
             self.restore_process_state(invocation)
-        self.notes = start.get("notes", {})
-        self.start_results = [Result(**fields) for fields in start.get("results", [])]
-        notes.install(invocation, self.notes)
+        notes.install(invocation, self.handover.start_notes)
         if self.read_only or not self.project.given.get("exclusive", True):
             return
         if other := take_turn(warehouse, self.bookkeeping(invocation), self.task, self.ti):

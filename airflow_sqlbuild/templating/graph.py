@@ -1,6 +1,6 @@
 """The `graph` variable: filled on first use, and a place where packages keep notes for a run."""
 
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Callable, Iterator, MutableMapping
 from typing import TYPE_CHECKING, Any
 
 from airflow_sqlbuild.manifest.shapes import SECTIONS
@@ -15,7 +15,18 @@ class Graph(MutableMapping[str, Any]):
     def __init__(self, invocation: "Invocation") -> None:
         self._invocation = invocation
         self._parts: dict[str, Any] = {}
-        self._notes: dict[str, Any] = {}
+        self.take_notes_from(dict)
+
+    def take_notes_from(self, fetch: Callable[[], dict[str, Any]]) -> None:
+        """Replace the notes by what `fetch` gives, which is called only if they are used."""
+        self._fetch, self.has_fetched_notes = fetch, False
+
+    @property
+    def _notes(self) -> dict[str, Any]:
+        with self._invocation.lock:
+            if not self.has_fetched_notes:
+                self._fetched, self.has_fetched_notes = self._fetch(), True
+            return self._fetched
 
     def __getitem__(self, key: str) -> Any:
         if key not in _PARTS:

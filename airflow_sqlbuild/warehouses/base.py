@@ -77,6 +77,8 @@ class Warehouse(ABC):
     """One connection. Statements commit by themselves unless `begin` has been called."""
 
     database: str
+    # Whether the database runs inside this process, where statements can set things up.
+    is_in_process = False
 
     def __init__(self) -> None:
         self._cancelled = False

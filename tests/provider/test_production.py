@@ -1,13 +1,12 @@
 """Assets, backfills, run-time control and the rest, under a real scheduler."""
 
 import json
-import re
 from datetime import UTC, datetime
 
 import pytest
 
 from dev.local_airflow import Run, wait_for
-from tests.provider.test_scheduler import on_duckdb, on_postgres
+from tests.provider.test_scheduler import on_duckdb, on_postgres, xcom_calls
 
 pytestmark = pytest.mark.xdist_group("scheduler")
 
@@ -68,12 +67,20 @@ def test_a_views_event_needs_no_call_for_its_result(deployment):
     )
     assert deployment.trigger().wait() == "success"
     assert events(deployment) == [("t", 1), ("v", None)]
-    served = (deployment.airflow.home / "api-server.log").read_text()
-    asked = rf"method=GET path=/execution/xcoms/{deployment.name}/[^/]+/([^/]+)/return_value"
-    assert re.findall(asked, served) == ["t.run"]
+    assert [task for task, key in xcom_calls(deployment, "GET") if key == "return_value"] == [
+        "t.run"
+    ]
 
     assert deployment.trigger(conf={"select": "resource_type:test"}).wait() == "success"
     assert len(events(deployment)) == 2
+
+
+@on_postgres
+def test_events_fire_where_xcom_pushes_are_turned_off(deployment):
+    arguments = {"vars": {"id": "id"}, "operator_args": {"do_xcom_push": False}}
+    deployment.deploy(TESTED, tests="per_model", **arguments)
+    assert deployment.trigger().wait() == "success"
+    assert events(deployment) == [("a", 2), ("b", 2), ("s", 2)]
 
 
 @on_postgres

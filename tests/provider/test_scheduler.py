@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 
@@ -205,6 +206,53 @@ def test_end_hook_sees_everything_and_the_run_stays_red(deployment):
         ("run", identity),
         ("seen", "bad good"),
     ]
+
+
+def xcom_calls(deployment, method):
+    """The task and the key of each XCom call that the API server has answered for this DAG."""
+    served = (deployment.airflow.home / "api-server.log").read_text()
+    path = rf"/execution/xcoms/{deployment.name}/[^/]+/([^/]+)/(\w+)"
+    return sorted(re.findall(f"method={method} path={path}", served))
+
+
+@on_postgres
+def test_hooks_that_read_no_results_cost_the_nodes_no_calls(deployment):
+    note = "{% for s in schemas %} insert into audit values ('{{ s }}'); {% endfor %}"
+    deployment.deploy(
+        {
+            "dbt_project.yml": f'on-run-start: create table audit (name text)\non-run-end: "{note}"',
+            "macros/m.sql": "{% macro unused() %}{{ results }}{% endmacro %}",
+            "models/good.sql": "select {{ graph.nodes | length if execute }} as n",
+            "models/bad.sql": "{{ config(schema='bad') }} select no_such_column",
+            "models/untrue.sql": "{{ config(schema='untrue') }} select 1 as n",
+            "tests/fails.sql": "select * from {{ ref('untrue') }}",
+        },
+        tests="inline",
+    )
+    run = deployment.trigger()
+    assert run.wait() == "failed"
+    wait_for(lambda: run.states()["on-run-end"] == "success", "the end hook")
+    assert deployment.warehouse.query("table audit") == [("analytics",), ("analytics_untrue",)]
+    for method in ("POST", "GET"):
+        tasks = [task for task, key in xcom_calls(deployment, method) if key == "sqlbuild_handover"]
+        assert tasks == ["bad.run", "on-run-start", "untrue.run"]
+
+
+@on_postgres
+def test_a_hook_that_hides_its_use_of_results_is_told_what_to_add(deployment):
+    hook = "{{ adapter.dispatch('co' ~ 'unt_all')() }}"
+    deployment.deploy(
+        {
+            "dbt_project.yml": f'on-run-end: "{hook}"',
+            "macros/m.sql": "{% macro default__count_all() %} select {{ results | length if execute }} {% endmacro %}",
+            "models/a.sql": "select 1 as n",
+        }
+    )
+    run = deployment.trigger()
+    assert run.wait() == "failed"
+    assert "Add {# results #} to the hook" in run.log("on-run-end")
+    deployment.write({"dbt_project.yml": f'on-run-end: "{{# results #}}{hook}"'})
+    assert deployment.trigger().wait() == "success"
 
 
 @on_duckdb

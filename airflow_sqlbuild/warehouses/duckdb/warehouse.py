@@ -32,6 +32,8 @@ _creating = threading.Lock()
 
 
 class DuckDB(Warehouse):
+    is_in_process = True
+
     def __init__(self, connection: duckdb.DuckDBPyConnection, database: str | None = None) -> None:
         super().__init__()
         self._connection = connection
