@@ -15,7 +15,6 @@ def selected_nodes(
     found = selector.nodes()
     if not found and selector.unmatched:
         raise ProjectError(" ".join(selector.unmatched))
-    entries = [(key, entry) for key, entry in manifest.entries.items() if not entry.is_blank]
-    return [
-        k for k, e in entries if k in found and e.resource_type in resource_types
-    ], selector.unmatched
+    entries = (manifest.entries[key] for key in manifest.entries if key in found)
+    keys = [e.unique_id for e in entries if e.resource_type in resource_types and not e.is_blank]
+    return keys, selector.unmatched

@@ -1,11 +1,11 @@
 """Selection methods: each turns a value into a test of one node."""
 
+import re
 from collections.abc import Callable
 from datetime import datetime
 from fnmatch import fnmatchcase
 from glob import glob
-from os.path import normpath, relpath
-from pathlib import PurePosixPath
+from os.path import basename, normpath, relpath, splitext
 from typing import Any
 
 from airflow_sqlbuild.errors import ProjectError, did_you_mean
@@ -77,6 +77,8 @@ def _state(manifest: Manifest, value: str, earlier: State) -> Matcher:
 
 def _fqn(manifest: Manifest, value: str) -> Matcher:
     wanted = value.split(".")
+    # Most nodes lack this, which is quick to see. Every task makes its DAG's selections again.
+    needed = re.split(r"[*?[]", value)[0].rpartition(".")[2]
 
     def starts(parts: list[str]) -> bool:
         if len(parts) < len(wanted):
@@ -89,13 +91,16 @@ def _fqn(manifest: Manifest, value: str) -> Matcher:
         return True
 
     def matches(entry: Entry) -> bool:
+        whole = ".".join(entry.fqn)
+        if not (needed in whole or needed in entry.name or entry.version):
+            return False
         if entry.resource_type == "source":
             return False
         if fnmatchcase(entry.name, value):
             return True
         if entry.version and "_".join(entry.fqn[-2:]) == "_".join(wanted[-2:]):
             return True
-        parts = ".".join(entry.fqn).split(".")
+        parts = whole.split(".")
         return starts(parts) or starts(parts[1:])
 
     return matches
@@ -114,8 +119,8 @@ def _path(manifest: Manifest, value: str) -> Matcher:
 
 def _file(manifest: Manifest, value: str) -> Matcher:
     def matches(entry: Entry) -> bool:
-        path = PurePosixPath(entry.original_file_path)
-        return fnmatchcase(path.name, value) or fnmatchcase(path.stem, value)
+        name = basename(entry.original_file_path)
+        return fnmatchcase(name, value) or fnmatchcase(splitext(name)[0], value)
 
     return matches
 

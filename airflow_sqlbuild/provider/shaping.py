@@ -81,13 +81,15 @@ def _place_asset_events(manifest: Manifest, steps: dict[str, Step]) -> None:
 
 
 def near(manifest: Manifest, selected: Collection[str], step_id: str) -> list[str]:
-    """Narrow a selection to one step's owner and its tests. Without an owner, keep it all."""
-    entries, stem = manifest.entries, step_id.partition(".")[0]
-    owners = {
-        key
-        for key, entry in entries.items()
-        if entry.resource_type not in TESTS and naming.stem(entry, manifest.root.name) == stem
-    }
+    """Narrow a selection to the nodes of one step and their tests. Failing that, keep it all."""
+    entries, root, stem = manifest.entries, manifest.root.name, step_id.partition(".")[0]
+    owners: set[str] = set()
+    # Most ids hold the start of their node's name, which is quicker to look for than to spell.
+    for entry in [entry for entry in entries.values() if entry.name[:40] in stem]:
+        if entry.resource_type not in TESTS:
+            owners.update([entry.unique_id] if naming.stem(entry, root) == stem else ())
+        elif naming.test_id(entry, root) == step_id:
+            owners.update([entry.unique_id, *entry.parents])
     close = [
         key for key in selected if key in owners or not owners.isdisjoint(entries[key].parents)
     ]

@@ -8,6 +8,7 @@ from airflow.dag_processing.dagbag import DagBag
 
 from airflow_sqlbuild.manifest import cache
 from airflow_sqlbuild.provider.factory import ProjectTasks
+from airflow_sqlbuild.provider.shaping import TEST_MODES
 from tests.provider.conftest import PRELUDE
 from tests.provider.test_dag_building import CHAIN
 from tests.support import write_files
@@ -71,6 +72,23 @@ def test_only_the_running_task_is_built_until_someone_looks(load, source, runnin
         assert dag.task_dict[running].task_id == running
         assert made.call_count == built
     assert described(dag) == whole
+
+
+@pytest.mark.parametrize("tests", TEST_MODES)
+def test_each_task_built_alone_is_the_schedulers(load, tmp_path, tests):
+    related = "{relationships: {arguments: {to: ref('a'), field: id}}}"
+    more = {
+        "models/größe.sql": "select * from {{ ref('a') }}",
+        "models/q.yml": f"models: [{{name: c, columns: [{{name: id, data_tests: [{related}]}}]}}]",
+    }
+    write_files(tmp_path / "shop", more)
+    source = f"SqlBuildDag('d', tests={tests!r}, **PROJECT)"
+
+    def work(task):
+        return type(task), task.label, task.unique_ids, task.outlets, task.inlets
+
+    for task_id, whole in {task.task_id: work(task) for task in load(source).tasks}.items():
+        assert work(load(source, task_id).task_dict[task_id]) == whole
 
 
 @pytest.mark.parametrize("look", LOOKS)
