@@ -21,6 +21,10 @@ def task_policy(task):
     if "probe" not in task.task_id:
         task.pool = "closed"
 """
+_HOOKS = """
+on-run-start: select 1
+on-run-end: "{% for schema in schemas %} grant usage on schema {{ schema }} to public; {% endfor %}"
+"""
 _TIMED_IMPORT = """\
 import runpy, sys, time
 import airflow.sdk.execution_time.task_runner
@@ -93,10 +97,14 @@ def runs(bench: Bench) -> None:
         pair = (("floor", source), ("per_model", dags.ours("per_model", project, "per_model")))
         times = [whole_run(bench, airflow, *pair[turn % 2]) for turn in range(5)]
         floor, ours["per_model"] = median(times[::2]), median([ours["per_model"], *times[1::2]])
-        source = dags.floor("each_floor", upstream_ids(airflow, "each"))
-        each_floor = whole_run(bench, airflow, "each_floor", source)
+        source = dags.ours("hooked", with_hooks(bench, 100), "per_model")
+        ours["hooked"], floors = whole_run(bench, airflow, "hooked", source), {}
+        for key in ("each", "hooked"):
+            source = dags.floor(f"{key}_floor", upstream_ids(airflow, key))
+            floors[key] = whole_run(bench, airflow, f"{key}_floor", source)
     bench.within("100 models, `per_model`", ours["per_model"], "bare tasks", floor, 1.25)
-    bench.within("100 models, `each`", ours["each"], "bare tasks", each_floor, 1.25)
+    for key, work in (("hooked", "The same, with project hooks"), ("each", "100 models, `each`")):
+        bench.within(work, ours[key], "bare tasks", floors[key], 1.25)
     with (
         airflow_with(bench, bench.cosmos_bin) as airflow,
         airflow.process("triggerer", "triggerer", "--skip-serve-logs"),
@@ -129,19 +137,28 @@ def probe(airflow: LocalAirflow, dag_id: str, source: str, times: int) -> Usage:
     return Usage(median(seconds[1:]), median(kilobytes) / 1024, "")
 
 
-def with_probe(bench: Bench, models: int) -> Path:
-    folder = bench.home / f"probed_{models}"
+def variant(bench: Bench, models: int, name: str, files: dict[str, str]) -> Path:
+    folder = bench.home / f"{name}_{models}"
     shutil.copytree(bench.project(models), folder, ignore=shutil.ignore_patterns("target"))
-    write_files(folder, {"models/probe.sql": "select 1 as id"})
+    write_files(folder, files)
     return folder
+
+
+def with_hooks(bench: Bench, models: int) -> Path:
+    settings = (bench.project(models) / "dbt_project.yml").read_text()
+    return variant(bench, models, "hooked", {"dbt_project.yml": settings + _HOOKS})
+
+
+def with_probe(bench: Bench, models: int) -> Path:
+    return variant(bench, models, "probed", {"models/probe.sql": "select 1 as id"})
 
 
 def one_task(bench: Bench) -> None:
     small, large = with_probe(bench, 20), with_probe(bench, 1000)
     with airflow_with(bench, OUR_BIN, _ONLY_PROBES) as airflow:
         bare = probe(airflow, "floor", dags.floor("floor", {"probe": []}), 3)
-        in_small = probe(airflow, "small", dags.ours("small", small, "per_model"), 11)
-        in_large = probe(airflow, "large", dags.ours("large", large, "per_model"), 11)
+        in_small = probe(airflow, "small", dags.ours("small", small, "per_model"), 31)
+        in_large = probe(airflow, "large", dags.ours("large", large, "per_model"), 31)
     work = "One task among 1,000 models"
     bench.within(work, in_large.seconds, "among 20", in_small.seconds, 1.5)
     extra = in_large.megabytes - bare.megabytes
