@@ -1,5 +1,6 @@
 """The parse cache is never stale and never needed."""
 
+import os
 import shutil
 from datetime import date
 from unittest import mock
@@ -91,6 +92,8 @@ def test_runs_share_a_parse_and_only_the_last_few_are_kept(folder):
             return load_manifest(inputs).entries["model.shop.a"].schema, parser.call_count
 
     assert schema_and_parses() == ("s_d", 1)
+    (own,) = (folder / "target/sqlbuild").iterdir()
+    os.utime(own, (0, 0))
     for day in (f"d{n}" for n in range(12)):
         assert schema_and_parses(day=day) == (f"s_{day}", 1)
         assert schema_and_parses(day=day) == (f"s_{day}", 0)
@@ -98,9 +101,11 @@ def test_runs_share_a_parse_and_only_the_last_few_are_kept(folder):
     assert len(list((folder / "target/sqlbuild").iterdir())) == 1 + 8
 
 
-def test_a_date_is_not_its_text(folder):
-    assert parses(folder, vars={"day": "2026-01-01"})
-    assert parses(folder, vars={"day": date(2026, 1, 1)})
+@pytest.mark.parametrize(
+    "values", [("2026-01-01", date(2026, 1, 1)), ({"a": 1, "b": 2}, {"b": 2, "a": 1})]
+)
+def test_vars_that_a_template_can_tell_apart_count(folder, values):
+    assert [parses(folder, vars={"v": value}) for value in values] == [True, True]
 
 
 def test_survives_a_move(folder):

@@ -25,12 +25,12 @@ MACROS = """
         ("{{ outer() }}", True),
         ("{{ adapter.dispatch('chosen')() }}", True),
         ("{{ var('declared') }}", True),
-        ("{{ var('passed') }}", True),
+        ("{{ var('passed-in') }}", True),
         ("{{ context['cou' ~ 'nts']() }}", True),
     ],
 )
 def test_end_hook(tmp_path, hook, reads):
     settings = f'vars: {{declared: "{{{{ outer() }}}}"}}\non-run-end: "{hook}"'
     write_files(tmp_path, {"dbt_project.yml": settings, "macros/m.sql": MACROS})
-    inputs = Inputs(tmp_path, TargetInfo("duckdb", "dev", "s"), {"passed": "{{ counts() }}"})
+    inputs = Inputs(tmp_path, TargetInfo("duckdb", "dev", "s"), {"passed-in": "{{ counts() }}"})
     assert end_hooks_may_read_results(start_invocation(inputs, load_manifest(inputs))) == reads

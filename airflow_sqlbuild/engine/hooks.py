@@ -1,10 +1,9 @@
 """What runs once for a whole invocation: the project's hooks, and `run-operation`."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from datetime import datetime
+from functools import cache
 from typing import Any
-
-from jinja2 import StrictUndefined
 
 from airflow_sqlbuild.engine.compiling import ensure_schema, open_scope
 from airflow_sqlbuild.engine.nodes import reporting
@@ -19,10 +18,8 @@ from airflow_sqlbuild.templating.scope import Scope
 from airflow_sqlbuild.warehouses.journal import Journal
 from airflow_sqlbuild.warehouses.sqltext import without_leading_comments
 
-_NOT_KEPT = StrictUndefined(
-    "`results` was not kept, as no end hook seemed to read it. Add {# results #} to the hook",
-    exc=ProjectError,  # type: ignore[arg-type]
-)
+# What only the end hooks see, each worked out if and when a hook names it.
+Values = Mapping[str, Callable[[], Any]]
 
 
 class Record(dict[str, Any]):
@@ -50,7 +47,7 @@ def run_project_hooks(
     invocation: Invocation,
     when: str,
     session: Session,
-    values: dict[str, Any] | None = None,
+    values: Values | None = None,
     journal: Journal | None = None,
 ) -> list[Result]:
     """Run the `on-run-start` or `on-run-end` hooks in order, up to the first that fails."""
@@ -65,7 +62,7 @@ def run_project_hooks(
             # A start hook that already ran is still rendered, for what it stores in `graph`.
             elif when == "on-run-start" or not journal.has(hook.unique_id):
                 scope = open_scope(invocation, node, session)
-                scope.values.update(values or {})
+                scope.on_demand = values or {}
                 _run_hook(scope, result, only_render=journal.has(hook.unique_id))
                 journal.record(hook.unique_id)
                 session.commit()
@@ -83,21 +80,21 @@ def _run_hook(scope: Scope, result: Result, only_render: bool) -> None:
 
 
 def end_values(
-    invocation: Invocation, results: Collection[Result], in_full: bool = True
-) -> dict[str, Any]:
-    """Return what only the end hooks see. Unless `in_full`, the results hold just a status."""
-    if not invocation.manifest.hooks("on-run-end"):
-        return {}
-    nodes = (invocation.node(result.unique_id) for result in results if result.status == "success")
-    built = {
-        (node.database or invocation.database, node.schema)
-        for node in nodes
-        if node.resource_type in REFABLE
-    }
+    invocation: Invocation, unique_ids: Collection[str], result_of: Callable[[str], Result]
+) -> Values:
+    @cache
+    def database_schemas() -> list[tuple[str, str]]:
+        built = set()
+        for node in (invocation.node(key) for key in unique_ids if key.split(".")[0] in REFABLE):
+            place = node.database or invocation.database, node.schema
+            if place not in built and result_of(node.unique_id).status == "success":
+                built.add(place)
+        return sorted(built)
+
     return {
-        "results": [_record(invocation, result) for result in results] if in_full else _NOT_KEPT,
-        "schemas": sorted({schema for _, schema in built}),
-        "database_schemas": sorted(built),
+        "results": cache(lambda: [_record(invocation, result_of(key)) for key in unique_ids]),
+        "schemas": lambda: sorted({schema for _, schema in database_schemas()}),
+        "database_schemas": database_schemas,
     }
 
 

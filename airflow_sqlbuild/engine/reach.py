@@ -12,11 +12,13 @@ _WAYS_TO_RESULTS = frozenset({"results", "context"})
 def end_hooks_may_read_results(invocation: Invocation) -> bool:
     manifest, texts = invocation.manifest, _texts_by_name(invocation)
     unread = [manifest.node(hook.unique_id).raw_code for hook in manifest.hooks("on-run-end")]
+    odd_names = [name for name in texts if not name.isidentifier()]
     while unread:
-        words = set(re.findall(r"\w+", unread.pop()))
+        text = unread.pop()
+        words = {*re.findall(r"\w+", text), *(name for name in odd_names if name in text)}
         if words & _WAYS_TO_RESULTS:
             return True
-        unread += [text for word in words for text in texts.pop(word, ())]
+        unread += [named for word in words for named in texts.pop(word, ())]
     return False
 
 
@@ -28,5 +30,5 @@ def _texts_by_name(invocation: Invocation) -> dict[str, list[str]]:
             for spelling in {name, name.partition("__")[2] or name}:
                 texts[spelling].append(macro.source)
         for name, value in invocation.vars_for(package).items():
-            texts[name].append(str(value))
+            texts[str(name)].append(str(value))
     return texts

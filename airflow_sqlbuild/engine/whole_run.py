@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import closing
-from typing import Any
 
 from airflow_sqlbuild.engine import hooks
 from airflow_sqlbuild.engine.in_order import run_in_order
@@ -66,7 +65,9 @@ class WholeRun:
             graph.known = self._gated
             graph.start(threads)
             if with_hooks:
-                self._hooks("on-run-end", hooks.end_values(self._invocation, graph.results))
+                results = {result.unique_id: result for result in graph.results}
+                values = hooks.end_values(self._invocation, results, results.__getitem__)
+                self._hooks("on-run-end", values)
         finally:
             self.is_running = False
 
@@ -82,7 +83,7 @@ class WholeRun:
                 raise result.error
         return not (failed and self.failed_start_blocks)
 
-    def _hooks(self, when: str, values: dict[str, Any]) -> list[Result]:
+    def _hooks(self, when: str, values: hooks.Values) -> list[Result]:
         with closing(Session(self._connect)) as session:
             outcomes = session.interruptibly(
                 lambda: hooks.run_project_hooks(self._invocation, when, session, values)

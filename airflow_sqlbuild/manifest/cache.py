@@ -80,8 +80,10 @@ def write(inputs: Inputs, parsed: Parsed) -> None:
     for folder in _folders(inputs.project_dir):
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
-            _replace(folder / f"{inputs.key()}-{digest(parsed.reads)}.msgpack", content)
-            _prune(folder, inputs.family or inputs.key())
+            # A deploy step may build the cache for another user, but a run's values stay private.
+            mode = 0o600 if inputs.family else 0o644
+            _replace(folder / f"{inputs.key()}-{digest(parsed.reads)}.msgpack", content, mode)
+            _prune(folder, inputs)
             return
 
 
@@ -91,16 +93,18 @@ def _folders(project_dir: Path) -> Iterator[Path]:
     yield Path(home, "airflow-sqlbuild", digest(str(project_dir)))
 
 
-def _replace(path: Path, content: bytes) -> None:
+def _replace(path: Path, content: bytes, mode: int) -> None:
     handle, draft = tempfile.mkstemp(dir=path.parent, suffix=".part")
     with open(handle, "wb") as file:
         file.write(content)
-    os.chmod(draft, 0o644)  # a deploy step may build the cache for another user to read
+    os.chmod(draft, mode)
     os.replace(draft, path)
 
 
-def _prune(folder: Path, key: str) -> None:
-    ages = {path: time.time() - path.stat().st_mtime for path in folder.iterdir()}
+def _prune(folder: Path, inputs: Inputs) -> None:
+    """A run tidies only after other runs, as the DAG's own parse may be old and still in use."""
+    key, paths = inputs.family or inputs.key(), folder.glob(f"{inputs.family}*")
+    ages = {path: time.time() - path.stat().st_mtime for path in paths}
     variants = sorted((path for path in ages if path.name.startswith(key)), key=ages.__getitem__)
     for path in {*variants[8:], *(path for path in ages if ages[path] > _KEPT_SECONDS)}:
         path.unlink(missing_ok=True)

@@ -80,8 +80,9 @@ class Inputs:
     def key(self) -> str:
         """Digest what every parse depends on. The rest counts only if the project reads it."""
         target = [self.target.type, self.target.name, self.target.schema]
-        variables = plain(self.vars, tagged), sorted(self.late_vars)
-        return self.family + digest([__version__, target, variables])
+        # As text, since the order within a var counts and `digest` would lose it.
+        variables = {name: json.dumps(plain(value, tagged)) for name, value in self.vars.items()}
+        return self.family + digest([__version__, target, variables, sorted(self.late_vars)])
 
     def set_late_vars(self, values: dict[str, Any]) -> bool:
         """Take a run's values, and say whether they differ from those that parsing saw."""

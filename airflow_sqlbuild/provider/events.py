@@ -39,6 +39,7 @@ def _built_earlier(run: TaskRun, invocation: Invocation, key: str) -> Any:
     if key not in invocation.selected:
         return None
     is_view = invocation.node(key).config["materialized"] == "view"
+    is_view = is_view and invocation.namespace.materialization("view").package_name == "dbt"
     if is_view and not run.project.given.get("reuse") and _needs_success_of(run, key):
         return {"status": "success"}  # and a view has no row count
     return run.handover.pull(run.project.task_of(key))

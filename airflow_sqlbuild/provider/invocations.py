@@ -1,6 +1,7 @@
 """From a task and its DAG run to the invocation that all the run's tasks share."""
 
 import json
+import re
 from datetime import UTC, datetime
 from typing import Any
 from uuid import NAMESPACE_URL, uuid5
@@ -26,6 +27,8 @@ from airflow_sqlbuild.secrets import hide
 from airflow_sqlbuild.templating.invocation import Invocation
 
 _RUN_FIELDS = ("dag_id", "run_id", "partition_key")
+# What comes from a Variable or a Connection may be a secret in a form that Airflow doesn't know.
+_FROM_A_STORE = re.compile(r"\b(var|conn)\s*[.[]")
 
 
 def invocation_for(task: SqlBuildOperator, context: Context) -> Invocation:
@@ -58,7 +61,7 @@ def _current_manifest(task: SqlBuildOperator, inputs: Inputs, late: dict[str, An
     )
     manifest = project.manifest if is_current else load_manifest(inputs)
     if inputs.set_late_vars(late) and manifest.needs_late_vars:
-        is_secret = bool(internals.masked_texts(late))
+        is_secret = internals.is_masked(late) or _FROM_A_STORE.search(repr(project.late_vars))
         parsed, manifest = manifest, load_manifest(inputs, use_cache=not is_secret)
         if manifest.parents != parsed.parents:
             raise graph_would_change("add or remove nodes or edges")

@@ -8,10 +8,10 @@ from airflow.sdk.exceptions import AirflowSkipException
 
 from airflow_sqlbuild.engine import hooks, notes
 from airflow_sqlbuild.engine.in_order import run_in_order
-from airflow_sqlbuild.engine.results import Result, no_op
+from airflow_sqlbuild.engine.results import Result
 from airflow_sqlbuild.logs import log
-from airflow_sqlbuild.manifest.graph import run_order
 from airflow_sqlbuild.manifest.nodes import BUILDABLE
+from airflow_sqlbuild.provider.ending import Ending, ended_tasks
 from airflow_sqlbuild.provider.events import announce
 from airflow_sqlbuild.provider.shaping import END, START
 from airflow_sqlbuild.provider.task_run import TaskRun, reschedule
@@ -82,34 +82,24 @@ class HookRun(TaskRun):
         return results
 
     def _end(self) -> list[Result]:
-        states = self.handover.states()
-        if {"success", "failed"}.isdisjoint(states.values()):
+        if not (states := ended_tasks(self.project, self.ti)):
             raise AirflowSkipException("None of the project's tasks ran.")
         self.connect(invocation := self.invocation())
-        in_full = self.handover.needs_every_result(invocation)
-        results = self.handover.results(states, in_full)
-        notes.install(invocation, lambda: self.handover.all_notes(states))
-        selected = set(invocation.selected)
-        results = [result for result in results if result.unique_id in selected]
-        idle = [key for key in self.project.idle if key in selected]
-        results += _idle_results(invocation, idle, results)
-        nodes = [result for result in results if not result.unique_id.startswith("source.")]
-        values = hooks.end_values(invocation, nodes, in_full)
+        ending = Ending(self.project, invocation, self.handover, states)
+        notes.install(invocation, ending.notes)
+        values = hooks.end_values(invocation, ending.unique_ids, ending.result_of)
         own = self._hooks(invocation, END, values)
-        write_artifacts(self, invocation, [*self.handover.start_results(), *results, *own])
+        if self.project.given.get("artifacts_path"):
+            start = self.project.hook_task_ids.get(START)
+            results = self.handover.results_of(start) if start else []
+            results += map(ending.result_of, ending.unique_ids)
+            write_artifacts(self, invocation, [*results, *own])
         return own
 
-    def _hooks(self, invocation: Invocation, when: str, values: dict[str, Any]) -> list[Result]:
+    def _hooks(self, invocation: Invocation, when: str, values: hooks.Values) -> list[Result]:
         self.journal.open(self.session(), self.bookkeeping(invocation), self.attempt)
         arguments = self.session, values, self.journal
         return self.in_project(lambda: hooks.run_project_hooks(invocation, when, *arguments))
-
-
-def _idle_results(invocation: Invocation, keys: list[str], results: list[Result]) -> list[Result]:
-    entries = invocation.manifest.entries
-    order = run_order(entries, {*keys, *(result.unique_id for result in results)}) if keys else {}
-    blocking = {result.unique_id for result in results if result.blocks(entries[result.unique_id])}
-    return [no_op(k) if blocking.isdisjoint(order[k]) else Result(k, "skipped") for k in keys]
 
 
 def write_artifacts(run: TaskRun, invocation: Invocation, results: list[Result]) -> None:

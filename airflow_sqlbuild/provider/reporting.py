@@ -66,6 +66,19 @@ def value_of(result: Result) -> dict[str, Any]:
     }
 
 
+def results_in(value: dict[str, Any]) -> list[Result]:
+    """Undo `report`, as far as a task's value allows: it holds no SQL and no timing."""
+    results = []
+    for fields in [each for each in (value, *value.get("results", ())) if "unique_id" in each]:
+        same = ("unique_id", "status", "message", "failures", "execution_time")
+        results.append(result := Result(**{key: fields[key] for key in same}))
+        if fields["rows_affected"] is not None:
+            result.adapter_response = {"rows_affected": fields["rows_affected"]}
+        if result.status == "reused":
+            result.status = "pass" if result.unique_id.partition(".")[0] in TESTS else "success"
+    return results
+
+
 def _log(result: Result) -> None:
     rows = _rows(result)
     took = f"{result.execution_time:.2f} s" + ("" if rows is None else f", rows affected: {rows}")

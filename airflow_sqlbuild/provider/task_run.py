@@ -26,7 +26,7 @@ from airflow_sqlbuild.provider.handover import Handover
 from airflow_sqlbuild.provider.invocations import invocation_for
 from airflow_sqlbuild.provider.operators import SqlBuildOperator
 from airflow_sqlbuild.provider.settling import when_settled
-from airflow_sqlbuild.provider.shaping import START
+from airflow_sqlbuild.provider.shaping import END, START
 from airflow_sqlbuild.provider.turns import take_turn
 from airflow_sqlbuild.templating.invocation import Invocation
 from airflow_sqlbuild.templating.scope import Scope
@@ -63,8 +63,9 @@ class TaskRun:
             value = reporting.report(self.task, self.context, results)
             value |= {"database_id": self._database_id} if self._database_id else {}
             failed = [result for result in results if result.failed]
-            # Later tasks read this, for asset events and to find the same DuckDB file.
-            if failed or (not self.task.do_xcom_push and not self.read_only):
+            # Later tasks read this: for asset events, end hooks, and to find the same DuckDB file.
+            is_read_later = not self.read_only or END in self.project.hook_task_ids
+            if failed or (is_read_later and not self.task.do_xcom_push):
                 self.ti.xcom_push("return_value", value)
             if failed:
                 if not (may_retry := any(map(is_worth_retrying, failed))):

@@ -1,7 +1,7 @@
 """One node's view of the world: the names its Jinja sees, and its connection."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -51,6 +51,8 @@ class Scope:
         self.capture: Capture | None = None if connect else Capture()
         self.connect = connect
         self.values: dict[str, Any] = {}
+        # Further names, whose values are worked out only if a template uses them.
+        self.on_demand: Mapping[str, Callable[[], Any]] = {}
         self.overrides = Overrides()
         self.journal = Journal()
         self.results: dict[str, StatementResult] = {}
@@ -150,6 +152,8 @@ class Scope:
         return self.values[name]
 
     def _resolve(self, name: str) -> Any:
+        if name in self.on_demand:
+            return self.on_demand[name]()
         namespace = self.invocation.namespace
         definition = namespace.find(name, self.record.package_name)
         if definition and (definition.package_name != "dbt" or name not in namespace.packages):

@@ -175,17 +175,21 @@ def test_a_runs_var_reaches_the_yaml_that_reads_it(deployment):
 
 
 @on_postgres
-def test_a_secret_that_yaml_reads_stays_out_of_the_cache(deployment):
+@pytest.mark.parametrize(
+    ("var", "template"),
+    [("salt", "{{ var.value.%s | upper }}"), ("api_key", "{{ dag_run.conf['%s'] }}")],
+)
+def test_a_secret_that_yaml_reads_stays_out_of_the_cache(deployment, var, template):
     name = f"{deployment.name}_secret"
     deployment.airflow.api("variables", {"key": name, "value": "s3cr3t-salt"})
     deployment.deploy(
         {
-            "dbt_project.yml": "models: {+meta: {salt: \"{{ var('salt') | upper }}\"}}",
+            "dbt_project.yml": "models: {+meta: {salt: \"{{ var('%s') | upper }}\"}}" % var,
             "models/a.sql": "select '{{ config.get('meta').salt }}' as salt",
         },
-        vars={"salt": "{{ var.value.%s }}" % name},
+        vars={var: template % name},
     )
-    assert deployment.trigger().wait() == "success"
+    assert deployment.trigger(conf={name: "s3cr3t-salt"}).wait() == "success"
     assert deployment.warehouse.query("select salt from analytics.a") == [("S3CR3T-SALT",)]
     cached = [path.read_bytes() for path in deployment.folder.glob("target/sqlbuild/*")]
     assert cached

@@ -216,13 +216,14 @@ def xcom_calls(deployment, method):
 
 
 @on_postgres
-def test_hooks_that_read_no_results_cost_the_nodes_no_calls(deployment):
+def test_hooks_that_read_no_results_ask_few_tasks_for_theirs(deployment):
     note = "{% for s in schemas %} insert into audit values ('{{ s }}'); {% endfor %}"
     deployment.deploy(
         {
             "dbt_project.yml": f'on-run-start: create table audit (name text)\non-run-end: "{note}"',
             "macros/m.sql": "{% macro unused() %}{{ results }}{% endmacro %}",
             "models/good.sql": "select {{ graph.nodes | length if execute }} as n",
+            "models/fine.sql": "select 1 as n",
             "models/bad.sql": "{{ config(schema='bad') }} select no_such_column",
             "models/untrue.sql": "{{ config(schema='untrue') }} select 1 as n",
             "tests/fails.sql": "select * from {{ ref('untrue') }}",
@@ -233,26 +234,38 @@ def test_hooks_that_read_no_results_cost_the_nodes_no_calls(deployment):
     assert run.wait() == "failed"
     wait_for(lambda: run.states()["on-run-end"] == "success", "the end hook")
     assert deployment.warehouse.query("table audit") == [("analytics",), ("analytics_untrue",)]
-    for method in ("POST", "GET"):
-        tasks = [task for task, key in xcom_calls(deployment, method) if key == "sqlbuild_handover"]
-        assert tasks == ["bad.run", "on-run-start", "untrue.run"]
+    pushed = [task for task, key in xcom_calls(deployment, "POST") if key == "sqlbuild_handover"]
+    assert pushed == ["on-run-start"]
+    # One success is enough to know of a schema.
+    pulled = {task for task, key in xcom_calls(deployment, "GET") if "docs" not in key}
+    assert len(pulled & {"good.run", "fine.run"}) == 1
+    assert "on-run-start" not in pulled
+
+    run.mark("bad.run", "success")
+    run.clear("on-run-end")
+    rows = "select count(*), count(distinct name) from audit"
+    wait_for(lambda: deployment.warehouse.query(rows) != [(2, 2)], "the end hook again")
+    assert deployment.warehouse.query(rows) == [(4, 2)]
 
 
 @on_postgres
-def test_a_hook_that_hides_its_use_of_results_is_told_what_to_add(deployment):
-    hook = "{{ adapter.dispatch('co' ~ 'unt_all')() }}"
+def test_a_hook_that_reaches_results_by_a_computed_name_gets_their_gist(deployment):
+    deployment.warehouse.query("create table audit (name text, status text, rows text)")
+    macro = """{% macro default__log_all() %}{% for r in results | default([]) %} insert into audit
+        values ('{{ r.node.name }}', '{{ r.status }}', '{{ r.adapter_response.rows_affected }}');
+        {% endfor %}{% endmacro %}"""
     deployment.deploy(
         {
-            "dbt_project.yml": f'on-run-end: "{hook}"',
-            "macros/m.sql": "{% macro default__count_all() %} select {{ results | length if execute }} {% endmacro %}",
-            "models/a.sql": "select 1 as n",
-        }
+            "dbt_project.yml": "on-run-end: \"{{ adapter.dispatch('lo' ~ 'g_all')() }}\"",
+            "macros/m.sql": macro,
+            "models/a.sql": "{{ config(materialized='table') }} select 1 as n",
+            "tests/warns.sql": "{{ config(severity='warn') }} select * from {{ ref('a') }}",
+        },
+        operator_args={"do_xcom_push": False},
     )
-    run = deployment.trigger()
-    assert run.wait() == "failed"
-    assert "Add {# results #} to the hook" in run.log("on-run-end")
-    deployment.write({"dbt_project.yml": f'on-run-end: "{{# results #}}{hook}"'})
     assert deployment.trigger().wait() == "success"
+    found = deployment.warehouse.query("table audit")
+    assert found == [("a", "success", "1"), ("warns", "warn", "")]
 
 
 @on_duckdb

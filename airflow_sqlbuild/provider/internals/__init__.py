@@ -30,6 +30,11 @@ def dag_file_state(dag: DAG | None) -> dict[Any, Any]:
     return state
 
 
+def is_masked(values: dict[str, Any]) -> bool:
+    """Say whether Airflow would mask any of these, for its name or for its value."""
+    return bool(redact(values) != values or masked_texts(values))
+
+
 def masked_texts(value: Any) -> list[str]:
     """Return the strings in a value that Airflow would mask in a log, whole or in part."""
     if isinstance(value, str):
