@@ -108,6 +108,23 @@ def test_vars_that_a_template_can_tell_apart_count(folder, values):
     assert [parses(folder, vars={"v": value}) for value in values] == [True, True]
 
 
+def test_a_parse_that_holds_a_secret_is_not_kept(folder, monkeypatch):
+    monkeypatch.setenv("DBT_ENV_SECRET_KEY", secret := "s3cr3t-" * 4)
+    assert [parses(folder), parses(folder)] == [True, False]
+    write_files(folder, {"models/b.sql": f"select '{secret}'"})
+    assert [parses(folder), parses(folder)] == [True, True]
+
+
+def test_an_edit_among_many_nodes_changes_only_its_own(folder):
+    write_files(folder, {f"models/m{n}.sql": f"select {n}" for n in range(100)})
+    parses(folder)
+    write_files(folder, {"models/m70.sql": "select -70"})
+    assert not parses(folder)
+    manifest = load_manifest(Inputs(folder, TargetInfo("duckdb", "dev", "s")))
+    codes = [manifest.node(f"model.shop.m{n}").raw_code for n in range(100)]
+    assert codes == [f"select {-n if n == 70 else n}" for n in range(100)]
+
+
 def test_survives_a_move(folder):
     parses(folder)
     assert not parses(folder.rename(folder.with_name("moved")))

@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Struct, msgpack
 
 from airflow_sqlbuild.errors import ProjectError
+from airflow_sqlbuild.manifest import records
 from airflow_sqlbuild.manifest.files import Files
 from airflow_sqlbuild.manifest.inputs import Inputs, Read, digest
 from airflow_sqlbuild.manifest.manifest import Manifest, Stored
@@ -75,8 +76,10 @@ def _compared(parsed: Parsed, inputs: Inputs) -> Found | None:
 def write(inputs: Inputs, parsed: Parsed) -> None:
     """Store a parse in the first folder that takes it, if any does."""
     content = msgpack.encode(parsed)
-    if any(secret.encode() in content for secret in environment_secrets()):
-        return
+    if secrets := environment_secrets():
+        text = content + records.encoded(parsed.stored().pages)
+        if any(secret.encode() in text for secret in secrets):
+            return
     for folder in _folders(inputs.project_dir):
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)

@@ -11,10 +11,9 @@ from msgspec import Raw, Struct, msgpack
 from airflow_sqlbuild.errors import ProjectError, did_you_mean
 from airflow_sqlbuild.manifest.graph import inverted
 from airflow_sqlbuild.manifest.inputs import Read
-from airflow_sqlbuild.manifest.nodes import REFABLE, Entry, Macro, Node, Package
+from airflow_sqlbuild.manifest.nodes import REFABLE, TESTS, Entry, Macro, Node, Package
+from airflow_sqlbuild.manifest.records import Records
 from airflow_sqlbuild.manifest.values import revive
-
-_NODE = msgpack.Decoder(Node)
 
 
 class Stored(Struct, kw_only=True):
@@ -23,8 +22,8 @@ class Stored(Struct, kw_only=True):
     # The root project comes first.
     packages: list[Package]
     entries: list[Entry]
-    # Made by `pack_node`, in the order of the entries.
-    records: list[Raw]
+    # Pages of records, in the order of the entries.
+    pages: list[bytes]
     macros: Raw
     extras: Raw
     selectors: list[dict[str, Any]]
@@ -48,18 +47,13 @@ def pack(value: Any) -> Raw:
     return Raw(msgpack.encode(value))
 
 
-def pack_node(node: Node) -> Raw:
-    """As a string of bytes, which a decoder steps over without looking inside."""
-    return pack(msgpack.encode(node))
-
-
 class Names:
     """Finds the node that a `ref`, `source`, `function` or `metric` call means."""
 
     def __init__(self, entries: Iterable[Entry], root: Package) -> None:
         self._root = root
         self._by_name: dict[tuple[str, str], list[Entry]] = defaultdict(list)
-        for entry in entries:
+        for entry in (entry for entry in entries if entry.resource_type not in TESTS):
             kind = "ref" if entry.resource_type in REFABLE else entry.resource_type
             name = f"{entry.fqn[-2]}.{entry.name}" if kind == "source" else entry.name
             self._by_name[kind, name].append(entry)
@@ -112,14 +106,15 @@ class Manifest:
         self.root = stored.packages[0]
         self.selectors, self.warnings = stored.selectors, stored.warnings
         self.needs_late_vars = stored.needs_late_vars
-        self._records = dict(zip(self.entries, stored.records, strict=True))
+        self._records = Records(stored.pages)
+        self._places = {key: index for index, key in enumerate(self.entries)}
         self._stored = stored
         for package in stored.packages:
             package.vars = revive(package.vars)
 
     def node(self, unique_id: str) -> Node:
         """Decode a fresh copy, which the caller is free to change."""
-        return _NODE.decode(msgpack.decode(self._records[unique_id]))
+        return self._records[self._places[unique_id]]
 
     def hooks(self, when: str) -> list[Entry]:
         """Return the `on-run-start` or `on-run-end` hooks, in running order."""

@@ -4,9 +4,10 @@ from msgspec import structs
 
 from airflow_sqlbuild.builtins import library
 from airflow_sqlbuild.errors import SqlBuildError
+from airflow_sqlbuild.manifest import records
 from airflow_sqlbuild.manifest.cache import Found, Parsed
 from airflow_sqlbuild.manifest.inputs import Inputs
-from airflow_sqlbuild.manifest.manifest import pack, pack_node
+from airflow_sqlbuild.manifest.manifest import pack
 from airflow_sqlbuild.manifest.nodes import Node
 from airflow_sqlbuild.parser.capturing import render_code
 from airflow_sqlbuild.templating.invocation import Invocation
@@ -34,7 +35,8 @@ def with_edits(inputs: Inputs, found: Found) -> Parsed | None:
                         return None
                 except SqlBuildError:
                     return None  # the full parse reports it, with any others
-                stored.records[index], stored.entries[index] = pack_node(node), node.entry()
+                records.replace(stored.pages, index, node)
+                stored.entries[index] = node.entry()
                 remaining.remove(node.file)
     if remaining:
         return None

@@ -3,7 +3,8 @@
 from airflow_sqlbuild.errors import combined
 from airflow_sqlbuild.manifest.cache import Parsed
 from airflow_sqlbuild.manifest.inputs import Inputs
-from airflow_sqlbuild.manifest.manifest import Stored, pack, pack_node
+from airflow_sqlbuild.manifest.manifest import Stored, pack
+from airflow_sqlbuild.manifest.records import paged
 from airflow_sqlbuild.manifest.values import plain, tagged
 from airflow_sqlbuild.parser.declarations import load_declared_nodes
 from airflow_sqlbuild.parser.linking import link
@@ -43,7 +44,7 @@ def parse_project(inputs: Inputs) -> Parsed:
     stored = Stored(
         packages=[project.package for project in parse.projects],
         entries=[node.entry() for node in nodes],
-        records=list(map(pack_node, nodes)),
+        pages=paged(nodes),
         macros=pack(macros),
         extras=pack(parse.extras),
         selectors=parse.selectors,
