@@ -59,6 +59,15 @@ with DAG({dag_id!r}, **DEFAULTS) as dag:
 """
 
 
+def alone(dag_id: str, upstream: dict[str, list[str]]) -> str:
+    """The floor, with a task's process building no other task. Any growth is Airflow's own."""
+    narrowing = """from airflow.sdk import get_parsing_context
+if running := get_parsing_context().task_id:
+    UPSTREAM = {running: []}
+with DAG("""
+    return floor(dag_id, upstream).replace("with DAG(", narrowing)
+
+
 def cosmos(bench: Bench, dag_id: str, project: Path, mode: str, active_tasks: int = 16) -> str:
     """From a prebuilt manifest, with dbt in the task's process and its partial parse in place."""
     manifest = project / "target/manifest.json"

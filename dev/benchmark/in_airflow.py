@@ -93,10 +93,11 @@ def runs(bench: Bench) -> None:
         for tests in ("per_model", "each", "inline"):
             ours[tests] = whole_run(bench, airflow, tests, dags.ours(tests, project, tests))
         source = dags.floor("floor", upstream_ids(airflow, "per_model"))
-        # One run varies by more than the target's margin, so these two take turns.
+        # One run varies by more than the target's margin, so these two take turns. The first run
+        # of each doesn't count: it warms up the API server, and stores the Lineage tab's project.
         pair = (("floor", source), ("per_model", dags.ours("per_model", project, "per_model")))
-        times = [whole_run(bench, airflow, *pair[turn % 2]) for turn in range(5)]
-        floor, ours["per_model"] = median(times[::2]), median([ours["per_model"], *times[1::2]])
+        times = [whole_run(bench, airflow, *pair[turn % 2]) for turn in range(11)]
+        floor, ours["per_model"] = median(times[2::2]), median(times[1::2])
         source = dags.ours("hooked", with_hooks(bench, 100), "per_model")
         ours["hooked"], floors = whole_run(bench, airflow, "hooked", source), {}
         for key in ("each", "hooked"):
@@ -159,8 +160,15 @@ def one_task(bench: Bench) -> None:
         bare = probe(airflow, "floor", dags.floor("floor", {"probe": []}), 3)
         in_small = probe(airflow, "small", dags.ours("small", small, "per_model"), 31)
         in_large = probe(airflow, "large", dags.ours("large", large, "per_model"), 31)
+        bare_small, bare_large = (
+            probe(airflow, f"bare_{key}", dags.alone(f"bare_{key}", upstream_ids(airflow, key)), 31)
+            for key in ("small", "large")
+        )
     work = "One task among 1,000 models"
     bench.within(work, in_large.seconds, "among 20", in_small.seconds, 1.5)
+    growth = f"{bare_large.seconds / bare_small.seconds:.2f}x"
+    times = f"{bare_large.seconds:.2f} s", f"among 20 {bare_small.seconds:.2f} s"
+    bench.row("A bare task that builds only itself, among 1,000", *times, growth, "")
     extra = in_large.megabytes - bare.megabytes
     verdict = "at most +30 MB" + (", MISSED" if extra > 30 else "")
     sizes = f"{in_large.megabytes:.0f} MB", f"bare task {bare.megabytes:.0f} MB"
