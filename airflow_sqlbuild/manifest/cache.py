@@ -66,9 +66,7 @@ def _compared(parsed: Parsed, inputs: Inputs) -> Found | None:
         if inputs.still_gives(parsed.reads):
             for place in parsed.places:
                 files.add(place)
-            if (now := files.digests()) == parsed.digests:
-                return Found(parsed, files, [])
-            if now.keys() == parsed.digests.keys():
+            if (now := files.digests()).keys() == parsed.digests.keys():
                 return Found(parsed, files, [p for p in now if now[p] != parsed.digests[p]])
     return None
 

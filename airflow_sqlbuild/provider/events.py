@@ -38,9 +38,12 @@ def _built_earlier(run: TaskRun, invocation: Invocation, key: str) -> Any:
     """Return what another task reported of a node. Asking is a call to the API server."""
     if key not in invocation.selected:
         return None
-    is_view = invocation.node(key).config["materialized"] == "view"
-    is_view = is_view and invocation.namespace.materialization("view").package_name == "dbt"
-    if is_view and not run.project.given.get("reuse") and _needs_success_of(run, key):
+    if (
+        not run.project.given.get("reuse")
+        and _needs_success_of(run, key)
+        and invocation.node(key).config["materialized"] == "view"
+        and invocation.namespace.materialization("view").package_name == "dbt"
+    ):
         return {"status": "success"}  # and a view has no row count
     return run.handover.pull(run.project.task_of(key))
 
